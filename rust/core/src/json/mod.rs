@@ -1,0 +1,13 @@
+//! JSON that is read in place.
+//!
+//! This is our own code because toolwire needs the byte range of every value, and must read strings that hold a lone
+//! surrogate or invalid UTF-8. `jiter` refuses lone surrogates, even in a string that it skips, and `serde_json` gives
+//! a range only by reading the value a second time. The fuzzers compare this module with `serde_json`.
+
+pub mod scan;
+pub mod string;
+mod value;
+pub mod write;
+
+pub use scan::{Error, ErrorKind};
+pub use value::{Document, Kind, Value};

@@ -1,0 +1,296 @@
+//! A checked JSON text with a flat index of where its values lie. Nothing is decoded until it is asked for.
+
+use std::borrow::Cow;
+use std::cell::Cell;
+use std::ops::Range;
+
+use super::scan::{self, Error, Key, Visitor};
+use super::string;
+
+#[derive(Clone, Copy)]
+struct Node {
+    key_start: u32,
+    key_end: u32,
+    start: u32,
+    end: u32,
+    /// This node and its descendants, which follow it. While a container is open: the position of its parent.
+    size: u32,
+    key_escaped: bool,
+    escaped: bool,
+}
+
+impl Node {
+    #[inline(always)]
+    fn new(key: Key, range: Range<usize>, size: u32, escaped: bool) -> Self {
+        let (key_start, key_end) = (key.start as u32, key.end as u32);
+        Self {
+            key_start,
+            key_end,
+            start: range.start as u32,
+            end: range.end as u32,
+            size,
+            key_escaped: key.escaped,
+            escaped,
+        }
+    }
+}
+
+struct Indexer {
+    nodes: Vec<Node>,
+    parent: u32,
+}
+
+impl Visitor for Indexer {
+    #[inline(always)]
+    fn scalar(&mut self, key: Key, range: Range<usize>, escaped: bool) {
+        self.nodes.push(Node::new(key, range, 1, escaped));
+    }
+
+    #[inline(always)]
+    fn open(&mut self, key: Key, start: usize) {
+        let position = self.nodes.len() as u32;
+        self.nodes.push(Node::new(key, start..start, self.parent, false));
+        self.parent = position;
+    }
+
+    #[inline(always)]
+    fn close(&mut self, end: usize) {
+        let size = self.nodes.len() as u32 - self.parent;
+        let node = &mut self.nodes[self.parent as usize];
+        node.end = end as u32;
+        self.parent = std::mem::replace(&mut node.size, size);
+    }
+}
+
+thread_local! {
+    /// One index for each thread, so that an idle stream holds none and a busy one allocates none.
+    static SPARE: Cell<Vec<Node>> = const { Cell::new(Vec::new()) };
+}
+const MOST_SPARE_NODES: usize = 4096;
+
+pub struct Document<'a> {
+    bytes: &'a [u8],
+    nodes: Vec<Node>,
+}
+
+impl<'a> Document<'a> {
+    pub fn parse(bytes: &'a [u8], max_depth: usize) -> Result<Self, Error> {
+        let document = Self::parse_first(bytes, max_depth)?;
+        scan::expect_end(bytes, document.root().range().end)?;
+        Ok(document)
+    }
+
+    /// Reads the first value in `bytes`, whatever follows it. Past 4 GiB the input counts as ended.
+    pub fn parse_first(bytes: &'a [u8], max_depth: usize) -> Result<Self, Error> {
+        let bytes = &bytes[..bytes.len().min(u32::MAX as usize)];
+        let mut indexer = Indexer { nodes: SPARE.take(), parent: 0 };
+        let end = scan::walk(bytes, 0, max_depth, &mut indexer);
+        let document = Self { bytes, nodes: indexer.nodes };
+        end.map(|_| document)
+    }
+
+    pub fn root(&self) -> Value<'_> {
+        Value { bytes: self.bytes, nodes: &self.nodes }
+    }
+}
+
+impl Drop for Document<'_> {
+    fn drop(&mut self) {
+        if self.nodes.capacity() <= MOST_SPARE_NODES {
+            self.nodes.clear();
+            SPARE.set(std::mem::take(&mut self.nodes));
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    /// `null`, or a member that is not there.
+    Null,
+    Bool,
+    Number,
+    String,
+    Array,
+    Object,
+}
+
+/// A value in a [`Document`]. Asking it for the wrong kind of thing gives nothing, as does asking a missing one.
+#[derive(Clone, Copy, Default)]
+pub struct Value<'a> {
+    bytes: &'a [u8],
+    /// This value's node and its descendants.
+    nodes: &'a [Node],
+}
+
+impl<'a> Value<'a> {
+    #[inline]
+    pub fn range(self) -> Range<usize> {
+        self.nodes.first().map_or(0..0, |node| node.start as usize..node.end as usize)
+    }
+
+    /// The value as it is spelled. It is empty only for a missing one.
+    #[inline]
+    pub fn raw(self) -> &'a [u8] {
+        &self.bytes[self.range()]
+    }
+
+    #[inline]
+    pub fn kind(self) -> Kind {
+        match self.nodes.first().map_or(b'n', |node| scan::byte(self.bytes, node.start as usize)) {
+            b'n' => Kind::Null,
+            b't' | b'f' => Kind::Bool,
+            b'"' => Kind::String,
+            b'[' => Kind::Array,
+            b'{' => Kind::Object,
+            _ => Kind::Number,
+        }
+    }
+
+    #[inline]
+    pub fn is_null(self) -> bool {
+        self.kind() == Kind::Null
+    }
+
+    #[inline]
+    pub fn is_object(self) -> bool {
+        self.kind() == Kind::Object
+    }
+
+    #[inline]
+    pub fn is_string(self) -> bool {
+        self.kind() == Kind::String
+    }
+
+    pub fn is_true(self) -> bool {
+        self.raw() == b"true"
+    }
+
+    /// Whether the value is missing, `null`, `false`, `""`, `[]` or `{}`.
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        match self.kind() {
+            Kind::Null => true,
+            Kind::Bool => !self.is_true(),
+            Kind::Number => false,
+            Kind::String => self.range().len() == 2,
+            Kind::Array | Kind::Object => self.nodes.len() == 1,
+        }
+    }
+
+    /// This value, or `other` if this one is empty.
+    #[inline]
+    pub fn or(self, other: Self) -> Self {
+        if self.is_empty() { other } else { self }
+    }
+
+    /// A string's bytes between the quotes.
+    #[inline]
+    pub fn body(self) -> &'a [u8] {
+        if let [b'"', body @ .., _] = self.raw() { body } else { &[] }
+    }
+
+    #[inline]
+    pub fn has_escapes(self) -> bool {
+        self.nodes.first().is_some_and(|node| node.escaped)
+    }
+
+    pub fn text(self) -> Cow<'a, str> {
+        string::text(self.body(), self.has_escapes())
+    }
+
+    /// A string without its escapes, for comparing. Unlike [`Self::text`] it does not look at the encoding.
+    #[inline]
+    pub fn word(self) -> Cow<'a, [u8]> {
+        unescaped(self.body(), self.has_escapes())
+    }
+
+    #[inline]
+    pub fn is(self, word: &str) -> bool {
+        *self.word() == *word.as_bytes()
+    }
+
+    /// A whole number of at most 18 digits.
+    pub fn int(self) -> Option<i64> {
+        let (sign, digits) = self.raw().strip_prefix(b"-").map_or((1, self.raw()), |digits| (-1, digits));
+        let whole = (1..=18).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
+        whole.then(|| sign * digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')))
+    }
+
+    /// The key under which this value stands in its object, as it is spelled.
+    #[inline]
+    pub fn key_body(self) -> &'a [u8] {
+        self.nodes.first().map_or(&[], |node| &self.bytes[node.key_start as usize..node.key_end as usize])
+    }
+
+    #[inline]
+    pub fn key(self) -> Cow<'a, [u8]> {
+        unescaped(self.key_body(), self.nodes.first().is_some_and(|node| node.key_escaped))
+    }
+
+    pub fn key_text(self) -> Cow<'a, str> {
+        string::text(self.key_body(), self.nodes.first().is_some_and(|node| node.key_escaped))
+    }
+
+    #[inline]
+    pub fn key_in(self, keys: &[&str]) -> bool {
+        let key = self.key();
+        keys.iter().any(|wanted| *key == *wanted.as_bytes())
+    }
+
+    #[inline]
+    pub fn children(self) -> impl Iterator<Item = Value<'a>> + Clone {
+        let mut rest = self.nodes.get(1..).unwrap_or_default();
+        std::iter::from_fn(move || {
+            let nodes;
+            (nodes, rest) = rest.split_at_checked(rest.first()?.size as usize)?;
+            Some(Value { bytes: self.bytes, nodes })
+        })
+    }
+
+    /// This value and all that it holds, each container before its children.
+    pub fn descendants(self) -> impl DoubleEndedIterator<Item = Value<'a>> {
+        let nodes = self.nodes;
+        (0..nodes.len()).map(move |at| Value { bytes: self.bytes, nodes: &nodes[at..at + nodes[at].size as usize] })
+    }
+
+    #[inline]
+    pub fn items(self) -> impl Iterator<Item = Value<'a>> + Clone {
+        if self.kind() == Kind::Array { self } else { Self::default() }.children()
+    }
+
+    #[inline]
+    pub fn members(self) -> impl Iterator<Item = Value<'a>> + Clone {
+        if self.is_object() { self } else { Self::default() }.children()
+    }
+
+    /// The members under these keys. Of a repeated key the last counts, as in the SDKs.
+    #[inline(always)]
+    pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Value<'a>; N] {
+        let mut found = [Self::default(); N];
+        for member in self.members() {
+            let key = member.key();
+            for (slot, wanted) in found.iter_mut().zip(keys) {
+                if *key == *wanted.as_bytes() {
+                    *slot = member;
+                }
+            }
+        }
+        found
+    }
+
+    #[inline(always)]
+    pub fn get(self, key: &str) -> Value<'a> {
+        self.pick([key])[0]
+    }
+}
+
+#[inline(always)]
+fn unescaped(body: &[u8], escaped: bool) -> Cow<'_, [u8]> {
+    #[cold]
+    fn owned(body: &[u8]) -> Vec<u8> {
+        let mut out = Vec::new();
+        string::unescape(body, &mut out);
+        out
+    }
+    if escaped { Cow::Owned(owned(body)) } else { Cow::Borrowed(body) }
+}

@@ -1,0 +1,123 @@
+//! Writes compact JSON. Text goes through `quote`, so it stays text.
+
+use std::ops::Range;
+
+use super::{Value, string};
+
+pub fn quote(text: &[u8], out: &mut Vec<u8>) {
+    out.push(b'"');
+    string::escape(text, out);
+    out.push(b'"');
+}
+
+/// Adds members to an object that `object` has opened.
+pub struct Members<'a> {
+    out: &'a mut Vec<u8>,
+    empty: bool,
+}
+
+pub fn object(out: &mut Vec<u8>, fill: impl FnOnce(&mut Members)) {
+    out.push(b'{');
+    fill(&mut Members { out, empty: true });
+    out.push(b'}');
+}
+
+pub fn new_object(fill: impl FnOnce(&mut Members)) -> Vec<u8> {
+    let mut out = Vec::with_capacity(256);
+    object(&mut out, fill);
+    out
+}
+
+pub fn array<T>(out: &mut Vec<u8>, items: impl IntoIterator<Item = T>, mut write: impl FnMut(T, &mut Vec<u8>)) {
+    out.push(b'[');
+    for (position, item) in items.into_iter().enumerate() {
+        if position > 0 {
+            out.push(b',');
+        }
+        write(item, out);
+    }
+    out.push(b']');
+}
+
+pub fn new_array(items: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Vec<u8> {
+    let mut out = Vec::new();
+    array(&mut out, items, |item, out| out.extend_from_slice(item.as_ref()));
+    out
+}
+
+impl Members<'_> {
+    #[inline(always)]
+    fn separate(&mut self) -> &mut Vec<u8> {
+        if !std::mem::take(&mut self.empty) {
+            self.out.push(b',');
+        }
+        self.out
+    }
+
+    /// Starts a member whose key is already spelled as JSON, and gives the place for its value.
+    #[inline(always)]
+    pub fn key(&mut self, key: impl AsRef<[u8]>) -> &mut Vec<u8> {
+        let out = self.separate();
+        out.push(b'"');
+        out.extend_from_slice(key.as_ref());
+        out.extend_from_slice(b"\":");
+        out
+    }
+
+    #[inline(always)]
+    pub fn raw(&mut self, key: impl AsRef<[u8]>, json: impl AsRef<[u8]>) -> &mut Self {
+        self.key(key).extend_from_slice(json.as_ref());
+        self
+    }
+
+    #[inline(always)]
+    pub fn string(&mut self, key: &str, text: impl AsRef<[u8]>) -> &mut Self {
+        quote(text.as_ref(), self.key(key));
+        self
+    }
+
+    #[inline(always)]
+    pub fn int(&mut self, key: &str, number: i64) -> &mut Self {
+        self.raw(key, itoa::Buffer::new().format(number))
+    }
+
+    #[inline(always)]
+    pub fn object(&mut self, key: &str, fill: impl FnOnce(&mut Members)) -> &mut Self {
+        object(self.key(key), fill);
+        self
+    }
+
+    /// Adds the members of `source` as they are spelled, but for those under the keys in `except`.
+    #[inline]
+    pub fn copy(&mut self, source: Value, except: &[&str]) -> &mut Self {
+        for member in source.members().filter(|member| !member.key_in(except)) {
+            self.raw(member.key_body(), member.raw());
+        }
+        self
+    }
+
+    /// Adds the members of an object that this module wrote.
+    pub fn extend(&mut self, object: &[u8]) -> &mut Self {
+        if let [b'{', members @ .., b'}'] = object
+            && !members.is_empty()
+        {
+            self.separate().extend_from_slice(members);
+        }
+        self
+    }
+}
+
+/// Replacements for parts of a text.
+pub type Edits = Vec<(Range<usize>, Vec<u8>)>;
+
+/// Appends `bytes` with the edits made. They must not overlap.
+pub fn splice(bytes: &[u8], mut edits: Edits, out: &mut Vec<u8>) {
+    edits.sort_by_key(|(range, _)| range.start);
+    let mut at = 0;
+    for (range, replacement) in edits {
+        out.extend_from_slice(&bytes[at..range.start]);
+        out.extend_from_slice(&replacement);
+        at = range.end;
+    }
+    out.extend_from_slice(&bytes[at..]);
+}
