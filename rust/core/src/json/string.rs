@@ -8,7 +8,7 @@ use super::scan::{Error, byte};
 
 #[inline(always)]
 fn special_bits(block: &[u8; 16]) -> u32 {
-    let block = u8x16::new(*block);
+    let block = u8x16::from_array(*block);
     let control = block.min(u8x16::splat(0x1f)).simd_eq(block);
     (block.simd_eq(u8x16::splat(b'"')) | block.simd_eq(u8x16::splat(b'\\')) | control).to_bitmask()
 }
