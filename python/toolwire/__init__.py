@@ -1,6 +1,6 @@
 """Whole, correct LLM tool calls from streams, and legal tool-call IDs in requests."""
 
-from ._backend import BACKEND
+from ._backend import BACKEND, core
 from ._errors import LimitError, ProtocolError, ProviderError, Refused, RequestError, StreamError, TruncatedError
 from ._events import (
     ArgumentsDelta,
@@ -19,11 +19,16 @@ from ._events import (
     Wire,
 )
 from ._limits import Limits
+from ._rewrite import Change, Rewrite
+
+rewrite_ids = core.rewrite_ids
+rewrite_messages = core.rewrite_messages
 
 __all__ = [
     "BACKEND",
     "ArgumentsDelta",
     "BrokenToolCall",
+    "Change",
     "Event",
     "Finish",
     "Frame",
@@ -37,6 +42,7 @@ __all__ = [
     "Refusal",
     "Refused",
     "RequestError",
+    "Rewrite",
     "StreamError",
     "Text",
     "ToolCall",
@@ -44,4 +50,6 @@ __all__ = [
     "TruncatedError",
     "Usage",
     "Wire",
+    "rewrite_ids",
+    "rewrite_messages",
 ]

@@ -4,10 +4,13 @@
 //! surrogate or invalid UTF-8. `jiter` refuses lone surrogates, even in a string that it skips, and `serde_json` gives
 //! a range only by reading the value a second time. The fuzzers compare this module with `serde_json`.
 
+mod cursor;
+mod long_string;
 pub mod scan;
 pub mod string;
 mod value;
 pub mod write;
 
+pub use cursor::Cursor;
 pub use scan::{Error, ErrorKind};
 pub use value::{Document, Kind, Value};

@@ -4,7 +4,11 @@ use std::borrow::Cow;
 
 use wide::u8x16;
 
+use super::long_string;
 use super::scan::{Error, byte};
+
+/// Up to this length a string without escapes is read in line.
+const SHORT: usize = 64;
 
 #[inline(always)]
 fn special_bits(block: &[u8; 16]) -> u32 {
@@ -37,14 +41,30 @@ pub fn find_special(bytes: &[u8], mut at: usize) -> usize {
 /// escapes. UTF-8 is not checked: what invalid bytes mean is for the reader of the string to say.
 #[inline(always)]
 pub fn skip(bytes: &[u8], start: usize) -> Result<(usize, bool), Error> {
-    let at = find_special(bytes, start);
-    if byte(bytes, at) == b'"' { Ok((at + 1, false)) } else { Ok((skip_escaped(bytes, at)?, true)) }
+    let mut at = start;
+    while at < start + SHORT {
+        let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk) else { return skip_stepwise(bytes, at) };
+        let bits = special_bits(block);
+        if bits != 0 {
+            at += bits.trailing_zeros() as usize;
+            if byte(bytes, at) == b'"' {
+                return Ok((at + 1, false));
+            }
+            break;
+        }
+        at += 16;
+    }
+    long_string::skip(bytes, at).map_or_else(|| skip_stepwise(bytes, at), Ok)
 }
 
-fn skip_escaped(bytes: &[u8], mut at: usize) -> Result<usize, Error> {
+/// One escape at a time: for the last bytes of the input, and to find where a fault lies.
+#[inline(never)]
+fn skip_stepwise(bytes: &[u8], from: usize) -> Result<(usize, bool), Error> {
+    let first = find_special(bytes, from);
+    let mut at = first;
     loop {
         match byte(bytes, at) {
-            b'"' => return Ok(at + 1),
+            b'"' => return Ok((at + 1, at != first)),
             b'\\' => at = find_special(bytes, skip_escape(bytes, at)?),
             _ => return Err(Error::unexpected(bytes, at)),
         }
@@ -89,6 +109,18 @@ pub fn unescape(body: &[u8], out: &mut Vec<u8>) {
             other => out.push(other),
         }
     }
+}
+
+/// A checked body without its escapes, for comparing. The encoding is not looked at.
+#[inline(always)]
+pub fn unescaped(body: &[u8], escaped: bool) -> Cow<'_, [u8]> {
+    #[cold]
+    fn owned(body: &[u8]) -> Vec<u8> {
+        let mut out = Vec::new();
+        unescape(body, &mut out);
+        out
+    }
+    if escaped { Cow::Owned(owned(body)) } else { Cow::Borrowed(body) }
 }
 
 fn push_unit(mut code: u32, out: &mut Vec<u8>) {

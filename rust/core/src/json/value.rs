@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::ops::Range;
 
 use super::scan::{self, Error, Key, Visitor};
-use super::string;
+use super::string::{self, unescaped};
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -282,15 +282,4 @@ impl<'a> Value<'a> {
     pub fn get(self, key: &str) -> Value<'a> {
         self.pick([key])[0]
     }
-}
-
-#[inline(always)]
-fn unescaped(body: &[u8], escaped: bool) -> Cow<'_, [u8]> {
-    #[cold]
-    fn owned(body: &[u8]) -> Vec<u8> {
-        let mut out = Vec::new();
-        string::unescape(body, &mut out);
-        out
-    }
-    if escaped { Cow::Owned(owned(body)) } else { Cow::Borrowed(body) }
 }

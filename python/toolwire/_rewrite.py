@@ -1,0 +1,71 @@
+"""What `rewrite_ids` and `rewrite_messages` return, and the names that they take."""
+
+from collections.abc import Sequence
+from typing import Any, Generic, Protocol, TypeVar
+
+from msgspec import Struct
+
+from ._events import Notice
+
+TARGETS = {
+    "anthropic": "anthropic",
+    "bedrock": "converse",
+    "openai": "chat",
+    "responses": "responses",
+    "mistral": "chat",
+}
+"""Each target, with its own shape."""
+
+SHAPES = tuple(dict.fromkeys(TARGETS.values()))
+"""The values of `wire=`."""
+
+Body = TypeVar("Body")
+
+
+class Change(Struct, frozen=True, gc=False):
+    """One ID that changed. `old` is None if there was none, and `new` is None if it was dropped."""
+
+    path: str
+    old: str | None
+    new: str | None
+
+
+class Report(Protocol):
+    def changes(self) -> list[Change]: ...
+    def notices(self) -> list[Notice]: ...
+
+
+class Rewrite(Struct, Generic[Body]):
+    """`Rewrite(body, changes, notices)`. The two lists can cost more than the rewrite, so are made on first use."""
+
+    body: Body
+    _changes: Sequence[Change] | Report
+    _notices: Sequence[Notice] | Report
+
+    __match_args__ = ("body", "changes", "notices")
+
+    @property
+    def changes(self) -> list[Change]:
+        changes = self._changes
+        if not isinstance(changes, list):
+            changes = self._changes = list(changes) if isinstance(changes, Sequence) else changes.changes()
+        return changes
+
+    @property
+    def notices(self) -> list[Notice]:
+        notices = self._notices
+        if not isinstance(notices, list):
+            notices = self._notices = list(notices) if isinstance(notices, Sequence) else notices.notices()
+        return notices
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.body, self.changes, self.notices)
+
+    def __eq__(self, other: object) -> bool:
+        return self.__reduce__() == other.__reduce__() if isinstance(other, Rewrite) else NotImplemented
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    def __repr__(self) -> str:
+        return f"Rewrite(body={self.body!r}, changes={self.changes!r}, notices={self.notices!r})"

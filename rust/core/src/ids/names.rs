@@ -1,0 +1,78 @@
+//! Each distinct ID of a request, kept once and known by a number, so that the rules compare and look up numbers.
+
+use std::hash::{BuildHasher, Hasher};
+
+use foldhash::fast::RandomState;
+use hashbrown::HashTable;
+
+pub type Name = u32;
+
+/// So few are found sooner by looking at each than by hashing.
+const FEW: usize = 8;
+
+pub struct Names {
+    text: Vec<u8>,
+    /// Where each name starts in `text`, and where the last one ends.
+    bounds: Vec<usize>,
+    /// Each name with its hash, so that growing reads no text.
+    table: HashTable<(Name, u32)>,
+    hasher: RandomState,
+}
+
+impl Default for Names {
+    fn default() -> Self {
+        let mut bounds = Vec::with_capacity(2 * FEW);
+        bounds.push(0);
+        Self { text: Vec::with_capacity(64 * FEW), bounds, table: HashTable::new(), hasher: RandomState::default() }
+    }
+}
+
+/// The table reads both ends of a 64-bit hash.
+fn widen(hash: u32) -> u64 {
+    u64::from(hash) << 32 | u64::from(hash)
+}
+
+impl Names {
+    pub fn count(&self) -> usize {
+        self.bounds.len() - 1
+    }
+
+    #[inline(always)]
+    pub fn get(&self, name: Name) -> &[u8] {
+        &self.text[self.bounds[name as usize]..self.bounds[name as usize + 1]]
+    }
+
+    pub fn intern(&mut self, id: &[u8]) -> Name {
+        let next = self.count() as Name;
+        if self.count() < FEW {
+            if let Some(known) = (0..next).rfind(|&name| self.get(name) == id) {
+                return known;
+            }
+        } else {
+            if self.table.is_empty() {
+                self.table.reserve(6 * FEW, |&(_, hash)| widen(hash));
+                (0..next).for_each(|name| self.index(name, self.hash(self.get(name))));
+            }
+            let hash = self.hash(id);
+            if let Some(&(known, _)) = self.table.find(widen(hash), |&(name, _)| self.get(name) == id) {
+                return known;
+            }
+            self.index(next, hash);
+        }
+        self.text.extend_from_slice(id);
+        self.bounds.push(self.text.len());
+        next
+    }
+
+    #[inline(always)]
+    fn hash(&self, id: &[u8]) -> u32 {
+        let mut hasher = self.hasher.build_hasher();
+        hasher.write(id);
+        hasher.finish() as u32
+    }
+
+    #[inline(always)]
+    fn index(&mut self, name: Name, hash: u32) {
+        self.table.insert_unique(widen(hash), (name, hash), |&(_, hash)| widen(hash));
+    }
+}

@@ -1,0 +1,110 @@
+//! How a new ID is spelled. This is a compatibility promise: a change would empty every user's prompt cache.
+
+use foldhash::HashMap;
+use sha2::{Digest, Sha256};
+
+use super::marks::ItemType;
+use super::targets::{Alphabet, PORTABLE, Target, code_points};
+
+const SERVER_PREFIX: &[u8] = b"srvtoolu_";
+static SERVER: Alphabet = Alphabet::with(b"_");
+
+pub fn is_server_id(id: &[u8]) -> bool {
+    id.strip_prefix(SERVER_PREFIX).is_some_and(|rest| !rest.is_empty() && SERVER.spells(rest))
+}
+
+pub fn is_item_id(id: &[u8], item: ItemType) -> bool {
+    let prefix: &[u8] = match item {
+        ItemType::Function => b"fc",
+        ItemType::Custom => b"ctc",
+        ItemType::Other => b"",
+    };
+    (1..=64).contains(&id.len()) && id.starts_with(prefix) && PORTABLE.spells(id)
+}
+
+/// The candidates for one call: `base-<message>`, then `base-<message>-2` and so on.
+#[derive(Default)]
+pub struct Scheme {
+    base: Vec<u8>,
+    separator: u8,
+    spelled: Vec<u8>,
+    /// How far each series is known to be taken. A series is the candidates whose last numbers are equally long, which
+    /// cut the base alike; it is known by its first one.
+    resume: Option<HashMap<Vec<u8>, u64>>,
+}
+
+impl Scheme {
+    #[inline]
+    pub fn start(&mut self, target: &Target, old: &[u8], server: bool) {
+        self.base.clear();
+        self.separator = if server { b'_' } else { b'-' };
+        if target.hashed {
+            return self.base.extend_from_slice(old);
+        }
+        let (alphabet, separator) = (if server { &SERVER } else { &PORTABLE }, self.separator);
+        let portable = |byte| if alphabet.has(byte) { byte } else { separator };
+        let head = if old.is_empty() { b"call" } else { &old[..old.len().min(target.new_length)] };
+        if head.is_ascii() {
+            self.base.extend(head.iter().copied().map(portable));
+        } else {
+            self.base.extend(code_points(old).take(target.new_length).map(portable));
+        }
+        if server && !self.base.starts_with(SERVER_PREFIX) {
+            self.base.splice(..0, SERVER_PREFIX.iter().copied());
+        }
+    }
+
+    /// Offers candidates until `take` accepts one. Also returns whether that was not the first.
+    #[inline]
+    pub fn choose<T>(&mut self, target: &Target, message: u32, mut take: impl FnMut(&[u8]) -> Option<T>) -> (T, bool) {
+        if let Some(taken) = self.offer(target, message, 1, &mut take) {
+            return (taken, false);
+        }
+        let (mut first, mut end) = (2, 10);
+        loop {
+            self.spell(target, message, first);
+            let series = self.spelled.clone();
+            let from = self.resume.get_or_insert_default().get(&series).copied().unwrap_or(first);
+            let found = (from..end).find_map(|count| Some((self.offer(target, message, count, &mut take)?, count)));
+            self.resume.get_or_insert_default().insert(series, found.as_ref().map_or(end, |(_, count)| count + 1));
+            if let Some((taken, _)) = found {
+                return (taken, true);
+            }
+            (first, end) = (end, end * 10);
+        }
+    }
+
+    #[inline(always)]
+    fn offer<T>(
+        &mut self,
+        target: &Target,
+        message: u32,
+        count: u64,
+        take: &mut impl FnMut(&[u8]) -> Option<T>,
+    ) -> Option<T> {
+        self.spell(target, message, count);
+        if target.hashed {
+            let digest = Sha256::digest(&self.spelled);
+            let digit = |at: usize| b"0123456789abcdef"[usize::from(digest[at / 2] >> (4 - at % 2 * 4) & 15)];
+            self.spelled.clear();
+            self.spelled.extend((0..target.new_length).map(digit));
+        }
+        take(&self.spelled)
+    }
+
+    #[inline]
+    fn spell(&mut self, target: &Target, message: u32, count: u64) {
+        let (mut first, mut second) = (itoa::Buffer::new(), itoa::Buffer::new());
+        let message = first.format(message).as_bytes();
+        let count = (count > 1).then(|| second.format(count).as_bytes());
+        let suffix = 1 + message.len() + count.map_or(0, |count| 1 + count.len());
+        let room = if target.hashed { usize::MAX } else { target.new_length.saturating_sub(suffix) };
+        self.spelled.clear();
+        self.spelled.reserve(2 * target.new_length);
+        self.spelled.extend_from_slice(&self.base[..self.base.len().min(room)]);
+        for number in [Some(message), count].into_iter().flatten() {
+            self.spelled.push(self.separator);
+            self.spelled.extend_from_slice(number);
+        }
+    }
+}

@@ -1,0 +1,115 @@
+//! Reads a JSON text once from front to back, checking all of it and keeping nothing.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use super::scan::{self, Error, ErrorKind};
+use super::string;
+
+/// Stands before a value. Each method that reads consumes exactly that value.
+pub struct Cursor<'a> {
+    bytes: &'a [u8],
+    at: usize,
+    /// How many more containers may open.
+    room: usize,
+    key_quote: usize,
+}
+
+impl<'a> Cursor<'a> {
+    pub fn new(bytes: &'a [u8], at: usize, max_depth: usize) -> Self {
+        Self { bytes, at, room: max_depth, key_quote: 0 }
+    }
+
+    #[inline(always)]
+    pub fn bytes(&self) -> &'a [u8] {
+        self.bytes
+    }
+
+    #[inline(always)]
+    pub fn position(&self) -> usize {
+        self.at
+    }
+
+    /// Where the member that was last reached begins.
+    pub fn member_start(&self) -> usize {
+        self.key_quote
+    }
+
+    /// The first byte of the value.
+    #[inline(always)]
+    pub fn peek(&mut self) -> u8 {
+        scan::token(self.bytes, &mut self.at)
+    }
+
+    /// Passes the value. Returns its range, and whether it is a string with escapes.
+    #[inline(always)]
+    pub fn skip(&mut self) -> Result<(Range<usize>, bool), Error> {
+        let is_string = self.peek() == b'"';
+        let (start, escaped);
+        start = self.at;
+        (self.at, escaped) = if is_string {
+            string::skip(self.bytes, start + 1)?
+        } else {
+            (scan::skip_value(self.bytes, start, self.room)?, false)
+        };
+        Ok((start..self.at, escaped))
+    }
+
+    /// Calls `each` before every element of an array, which it must read. Any other value is passed.
+    #[inline(always)]
+    pub fn items(&mut self, mut each: impl FnMut(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+        let mut more = self.enter(b'[')?;
+        while more {
+            each(self)?;
+            more = self.advance(b']')?;
+        }
+        Ok(())
+    }
+
+    /// The same for the members of an object, whose keys come without their escapes.
+    #[inline(always)]
+    pub fn members(&mut self, mut each: impl FnMut(&mut Self, &[u8]) -> Result<(), Error>) -> Result<(), Error> {
+        let mut more = self.enter(b'{')?;
+        while more {
+            let key = scan::read_key(self.bytes, &mut self.at)?;
+            self.key_quote = key.start - 1;
+            let word: Cow<[u8]> = string::unescaped(&self.bytes[key.start..key.end], key.escaped);
+            each(self, &word)?;
+            more = self.advance(b'}')?;
+        }
+        Ok(())
+    }
+
+    /// Steps into a container that opens with `bracket` and holds something, or else passes the value.
+    #[inline(always)]
+    fn enter(&mut self, bracket: u8) -> Result<bool, Error> {
+        if self.peek() != bracket {
+            return self.skip().map(|_| false);
+        }
+        if self.room == 0 {
+            return Err(Error { kind: ErrorKind::Depth, offset: self.at });
+        }
+        self.at += 1;
+        // In ASCII each closing bracket stands two after its opening one.
+        if self.peek() == bracket + 2 {
+            self.at += 1;
+            return Ok(false);
+        }
+        self.room -= 1;
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn advance(&mut self, closer: u8) -> Result<bool, Error> {
+        let next = self.peek();
+        self.at += 1;
+        if next == b',' {
+            return Ok(true);
+        }
+        if next != closer {
+            return Err(Error::unexpected(self.bytes, self.at - 1));
+        }
+        self.room += 1;
+        Ok(false)
+    }
+}
