@@ -1,6 +1,5 @@
 """What `rewrite_ids` and `rewrite_messages` return, and the names that they take."""
 
-from collections.abc import Sequence
 from typing import Any, Generic, Protocol, TypeVar
 
 from msgspec import Struct
@@ -39,8 +38,8 @@ class Rewrite(Struct, Generic[Body]):
     """`Rewrite(body, changes, notices)`. The two lists can cost more than the rewrite, so are made on first use."""
 
     body: Body
-    _changes: Sequence[Change] | Report
-    _notices: Sequence[Notice] | Report
+    _changes: list[Change] | tuple[Change, ...] | Report
+    _notices: list[Notice] | tuple[Notice, ...] | Report
 
     __match_args__ = ("body", "changes", "notices")
 
@@ -48,14 +47,14 @@ class Rewrite(Struct, Generic[Body]):
     def changes(self) -> list[Change]:
         changes = self._changes
         if not isinstance(changes, list):
-            changes = self._changes = list(changes) if isinstance(changes, Sequence) else changes.changes()
+            changes = self._changes = list(changes) if isinstance(changes, tuple) else changes.changes()
         return changes
 
     @property
     def notices(self) -> list[Notice]:
         notices = self._notices
         if not isinstance(notices, list):
-            notices = self._notices = list(notices) if isinstance(notices, Sequence) else notices.notices()
+            notices = self._notices = list(notices) if isinstance(notices, tuple) else notices.notices()
         return notices
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -58,7 +58,11 @@ impl<'py> Reader for Walker<'py> {
     }
 
     #[inline(always)]
-    fn members(&mut self, mut each: impl FnMut(&mut Self, &[u8]) -> PyResult<()>) -> PyResult<Option<u32>> {
+    fn members<const N: usize>(
+        &mut self,
+        _: [&[u8]; N],
+        mut each: impl FnMut(&mut Self, &[u8]) -> PyResult<()>,
+    ) -> PyResult<Option<u32>> {
         let Some(dict) = fields(&self.0)? else { return Ok(None) };
         for (key, value) in dict {
             if let Ok(Ok(key)) = key.cast::<PyString>().map(|key| key.to_str()) {

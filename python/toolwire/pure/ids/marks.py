@@ -70,7 +70,7 @@ class Mark:
     def __post_init__(self) -> None:
         value = self.holder.get(self.place.key)
         self.form, self.old = value.form, value.text
-        # The last message of the model's turn. It differs from `message` only on Responses.
+        # The last message of the model's turn. On Chat it is `message`.
         self.turn = self.message
 
         # What pairing decides. With no new ID the value stays, unless it is an item's `id` that has a fault.

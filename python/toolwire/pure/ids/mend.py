@@ -81,7 +81,7 @@ def _mend_blocks(messages: list[Node], steps: list[tuple[Mark, Step]], shape: st
             edit = edits[mark.call.message]
             edit.after.setdefault(mark.call.block, []).extend(built)
         else:
-            edit = edits[mark.message if mark.answer == "later" else mark.call.message + 1]
+            edit = edits[mark.message if mark.answer == "later" else mark.call.turn + 1]
             edit.front += built
         edit.needed |= step != "stay"
 

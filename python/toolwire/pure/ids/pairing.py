@@ -33,7 +33,7 @@ class _Pairing:
         self.made: set[str] = set()
         self.on_items: set[str] = set()
         self.latest: dict[tuple[Kind, str], Mark] = {}
-        # The calls that wait for a result: one queue for each turn that has any.
+        # The calls that wait for a result: one queue for each message that has any. On Responses a turn is a message.
         self.open: defaultdict[tuple[Kind, str], list[deque[Mark]]] = defaultdict(list)
 
     def decide(self, mark: Mark) -> None:
@@ -66,17 +66,20 @@ class _Pairing:
             self.made.add(mark.new)
         self.in_output.add(mark.id)
 
+    def _group(self, call: Mark) -> int:
+        return call.turn if self.options.shape == "responses" else call.message
+
     def _open(self, call: Mark) -> None:
         self.latest[call.kind, call.old] = call
-        turns = self.open[call.kind, call.old]
-        if not turns or turns[-1][0].turn != call.turn:
-            turns.append(deque())
-        turns[-1].append(call)
+        queues = self.open[call.kind, call.old]
+        if not queues or self._group(queues[-1][0]) != self._group(call):
+            queues.append(deque())
+        queues[-1].append(call)
 
     def _answer(self, result: Mark) -> None:
-        turns = self.open[result.kind, result.old]
-        if turns:
-            result.answer = "later" if turns[-1][0].answered else "first"
+        queues = self.open[result.kind, result.old]
+        if queues:
+            result.answer = "later" if queues[-1][0].answered else "first"
         elif result.standalone:
             return
         elif call := self.latest.get((result.kind, result.old)):
@@ -90,12 +93,12 @@ class _Pairing:
             else:
                 result.answer = "orphan"
                 self._name(result)
-        call = turns[-1][0]
+        call = queues[-1][0]
         call.answered = True
         if not result.running:
-            turns[-1].popleft()
-            if not turns[-1]:
-                turns.pop()
+            queues[-1].popleft()
+            if not queues[-1]:
+                queues.pop()
         _follow(result, call)
 
 

@@ -37,11 +37,11 @@ def _result_step(result: Mark, run_start: int, run_length: int, options: Options
     if call.hosted or result.hosted:
         return "move" if result.by_user and result.message != call.message else None
     if result.answer == "later":
-        if result.by_user and result.message > call.message:
+        if result.by_user and result.message > call.turn:
             return "stay" if leads else "move"
         return "to_text"
     if options.has_blocks:
-        return "stay" if result.by_user and result.message == call.message + 1 and leads else "move"
+        return "stay" if result.by_user and result.message == call.turn + 1 and leads else "move"
     if run_start == call.turn + 1:
         return "stay"
     # The Responses API takes an output anywhere after its call.

@@ -53,15 +53,25 @@ def _caller(holder: Node, place: Place, message: int, block: int) -> Iterator[Ma
         yield Mark(place, "caller", "server", message, block, holder.get("caller"))
 
 
+def _turns(by_model: list[bool]) -> list[int]:
+    """For each message, the last of its turn. Providers read a run of the model's messages or items as one."""
+    turns = list(range(len(by_model)))
+    for at in reversed(turns[:-1]):
+        if by_model[at] and by_model[at + 1]:
+            turns[at] = turns[at + 1]
+    return turns
+
+
 def _messages(messages: list[Node], read_block: Callable[[Node, int, int], Iterator[Mark]]) -> list[Mark]:
     marks = []
-    last_reply = max((at for at, message in enumerate(messages) if message.word("role") == "assistant"), default=0)
+    roles = [message.word("role") for message in messages]
+    turns = _turns([role == "assistant" for role in roles])
+    last_turn = max((at for at, role in enumerate(roles) if role == "assistant"), default=0)
     for at, message in enumerate(messages):
-        by_user = message.word("role") == "user"
         for position, block in enumerate(message.get("content").elements() or []):
             for mark in read_block(block, at, position):
-                mark.by_user = by_user
-                mark.overdue = mark.kind != "client" and at < last_reply
+                mark.turn, mark.by_user = turns[at], roles[at] == "user"
+                mark.overdue = mark.kind != "client" and mark.turn < last_turn
                 marks.append(mark)
     return marks
 
@@ -95,18 +105,12 @@ def _chat_messages(messages: list[Node]) -> Iterator[Mark]:
 
 
 def _responses_items(items: list[Node], item_ids: bool) -> list[Mark]:
-    marks: list[Mark] = []
-    turn = None
-    for at, item in reversed(list(enumerate(items))):
-        found, by_model = _responses_item(item, at, item_ids)
-        if not by_model:
-            turn = None
-        elif turn is None:
-            turn = at
-        for mark in reversed(found):
-            mark.turn = at if turn is None else turn
-            marks.append(mark)
-    return marks[::-1]
+    read = [_responses_item(item, at, item_ids) for at, item in enumerate(items)]
+    turns = _turns([by_model for _, by_model in read])
+    marks = [mark for found, _ in read for mark in found]
+    for mark in marks:
+        mark.turn = turns[mark.message]
+    return marks
 
 
 def _responses_item(item: Node, at: int, item_ids: bool) -> tuple[list[Mark], bool]:

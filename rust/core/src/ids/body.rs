@@ -49,7 +49,7 @@ pub fn read_body(body: &[u8], options: Options) -> Result<Plan, RequestError> {
         return Err(RequestError { message: "the request body is not a JSON object", offset: cursor.position() });
     }
     let (mut marks, mut stores) = (None, [false; 2]);
-    cursor.members(|cursor, key| {
+    cursor.members([], |cursor, key| {
         if key == options.shape.history().as_bytes() {
             marks = Some(read_messages(cursor, options)?);
             return Ok(());
@@ -102,9 +102,13 @@ impl Reader for Cursor<'_> {
     }
 
     #[inline(always)]
-    fn members(&mut self, each: impl FnMut(&mut Self, &[u8]) -> Result<(), Error>) -> Result<Option<u32>, Error> {
+    fn members<const N: usize>(
+        &mut self,
+        likely: [&[u8]; N],
+        each: impl FnMut(&mut Self, &[u8]) -> Result<(), Error>,
+    ) -> Result<Option<u32>, Error> {
         let object = (self.peek() == b'{').then_some(self.position() as u32);
-        Cursor::members(self, each).map(|()| object)
+        Cursor::members(self, likely, each).map(|()| object)
     }
 
     #[inline(always)]
@@ -190,7 +194,7 @@ impl<'a> Splice<'a> {
     /// Removes each member under `key`, with one comma, from an object that has another member.
     fn remove(&mut self, object: usize, key: &str) {
         let (body, mut previous_end, mut leading) = (self.body, object, true);
-        let walked = Cursor::new(body, object, MAX_DEPTH).members(|cursor, found| {
+        let walked = Cursor::new(body, object, MAX_DEPTH).members([], |cursor, found| {
             let start = cursor.member_start();
             let end = cursor.skip()?.0.end;
             if found != key.as_bytes() {

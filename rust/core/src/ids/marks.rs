@@ -71,7 +71,7 @@ pub struct Mark {
     pub place: &'static Place,
     pub message: u32,
     pub block: u32,
-    /// The last message of the model's turn. It differs from `message` only on Responses.
+    /// The last message of the model's turn. On Chat it is `message`.
     pub turn: u32,
     pub role: Role,
     pub kind: Kind,

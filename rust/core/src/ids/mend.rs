@@ -128,7 +128,7 @@ fn mend_blocks<N: Node>(messages: Vec<N>, steps: Vec<(&Mark, Step)>, plan: &Plan
             Step::ToText => (mark.message, Some(mark.block)),
             _ if call.hosted => (call.message, Some(call.block)),
             _ if mark.answer == Answer::Later => (mark.message, None),
-            _ => (call.message + 1, None),
+            _ => (call.turn + 1, None),
         };
         let edit = edits.entry(message).or_default();
         edit.needed |= step != Step::Stay;

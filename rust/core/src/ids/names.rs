@@ -49,12 +49,12 @@ impl Names {
                 return known;
             }
         } else {
-            if self.table.is_empty() {
-                self.table.reserve(6 * FEW, |&(_, hash)| widen(hash));
-                (0..next).for_each(|name| self.index(name, self.hash(self.get(name))));
+            if self.table.len() == self.table.capacity() {
+                self.grow();
             }
             let hash = self.hash(id);
-            if let Some(&(known, _)) = self.table.find(widen(hash), |&(name, _)| self.get(name) == id) {
+            if let Some(&(known, _)) = self.table.find(widen(hash), |&(name, its)| its == hash && self.get(name) == id)
+            {
                 return known;
             }
             self.index(next, hash);
@@ -62,6 +62,15 @@ impl Names {
         self.text.extend_from_slice(id);
         self.bounds.push(self.text.len());
         next
+    }
+
+    /// In larger steps than the table would take.
+    #[cold]
+    fn grow(&mut self) {
+        self.table.reserve((3 * self.count()).max(100), |&(_, hash)| widen(hash));
+        for name in self.table.len() as Name..self.count() as Name {
+            self.index(name, self.hash(self.get(name)));
+        }
     }
 
     #[inline(always)]

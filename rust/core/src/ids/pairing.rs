@@ -150,13 +150,15 @@ impl Pairing<'_> {
         mark.collided = counted || met_made;
     }
 
-    /// Queues a call behind the open ones of its own turn, and ahead of those of earlier turns.
+    /// Queues a call behind the open ones of its own message, and ahead of earlier ones. On Responses a turn is a message.
     #[inline(always)]
     fn open(&mut self, at: usize) {
         let mark = &self.marks[at];
+        let group = |call: &Mark| if self.options.shape == Shape::Responses { call.turn } else { call.message };
         let (uses, kind) = (&mut self.uses[mark.old as usize], mark.kind as usize);
         let before = std::mem::replace(&mut uses.latest[kind], at as u32) as usize;
-        let queues = self.marks.get(before).is_some_and(|it| it.turn == mark.turn) && self.next_open[before] != CLOSED;
+        let queues =
+            self.marks.get(before).is_some_and(|it| group(it) == group(mark)) && self.next_open[before] != CLOSED;
         let link = if queues { &mut self.next_open[before] } else { &mut uses.open[kind] };
         self.next_open[at] = std::mem::replace(link, at as u32);
     }

@@ -54,10 +54,10 @@ fn result_step(result: &Mark, call: &Mark, run: &Run, options: Options) -> Optio
         Answer::Duplicate | Answer::Orphan => Some(Step::ToText),
         _ if call.answer == Answer::Orphan => Some(Step::ToText),
         _ if call.hosted || result.hosted => (by_user && result.message != call.message).then_some(Step::Move),
-        Answer::Later if by_user && result.message > call.message => stay_if(result.block + 1 == run.length),
+        Answer::Later if by_user && result.message > call.turn => stay_if(result.block + 1 == run.length),
         Answer::Later => Some(Step::ToText),
         Answer::First if options.shape.has_blocks() => {
-            stay_if(by_user && result.message == call.message + 1 && result.block + 1 == run.length)
+            stay_if(by_user && result.message == call.turn + 1 && result.block + 1 == run.length)
         }
         Answer::First if run.first_message == call.turn + 1 => Some(Step::Stay),
         // The Responses API takes an output anywhere after its call.

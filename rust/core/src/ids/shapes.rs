@@ -16,9 +16,10 @@ pub trait Reader {
     fn skip(&mut self) -> Result<(), Self::Error>;
     fn field(&mut self) -> Result<Self::Field, Self::Error>;
     fn items(&mut self, each: impl FnMut(&mut Self) -> Result<(), Self::Error>) -> Result<(), Self::Error>;
-    /// Returns the object's position, if the value is one.
-    fn members(
+    /// Returns the object's position, if the value is one. `likely` is a hint at its keys.
+    fn members<const N: usize>(
         &mut self,
+        likely: [&[u8]; N],
         each: impl FnMut(&mut Self, &[u8]) -> Result<(), Self::Error>,
     ) -> Result<Option<u32>, Self::Error>;
 
@@ -50,10 +51,12 @@ static CALL_ID: Place = place(None, None, "call_id");
 static ITEM_ID: Place = place(None, None, "id");
 static ITEM_CALLER: Place = place(None, Some("caller"), "caller_id");
 
-/// Reads the members under the given keys into variables of these names, and yields the object's position.
+/// Reads the members under the given keys into variables of these names, and yields the object's position. The keys
+/// in brackets are others that are common there.
 macro_rules! pick {
-    ($reader:ident, $($key:literal => $field:ident),+ $(; $nested:literal => $read:expr)?) => {
+    ($reader:ident, [$($also:literal),*], $($key:literal => $field:ident),+ $(; $nested:literal => $read:expr)?) => {
         $reader.members(
+            [$(&$also[..],)* $(&$key[..],)+ $(&$nested[..])?],
             #[inline(always)]
             |$reader, key| {
                 let slot = match key {
@@ -114,7 +117,7 @@ fn read_caller<R: Reader>(reader: &mut R, place: &Place, id: &mut R::Field) -> R
     let each = |reader: &mut R, key: &[u8]| {
         if key == place.key.as_bytes() { reader.field().map(|field| *id = field) } else { reader.skip() }
     };
-    reader.members(each).map(drop)
+    reader.members([], each).map(drop)
 }
 
 /// A caller is marked before the call that holds it, which it can't mean.
@@ -125,35 +128,67 @@ fn add_caller<R: Reader>(reader: &R, marks: &mut Marks, place: &'static Place, a
     }
 }
 
+/// The model's current run of messages or items, which providers read as one.
+#[derive(Default)]
+struct Turn {
+    first_mark: usize,
+    last: Option<u32>,
+}
+
+impl Turn {
+    /// `earlier` holds the marks before this message's.
+    #[inline(always)]
+    fn add(&mut self, earlier: &mut [Mark], message: u32, by_model: bool) {
+        if !by_model {
+            self.end(earlier);
+        } else if self.last.replace(message).is_none() {
+            self.first_mark = earlier.len();
+        }
+    }
+
+    #[inline(always)]
+    fn end(&mut self, marks: &mut [Mark]) {
+        if let Some(last) = self.last.take() {
+            marks[self.first_mark..].iter_mut().for_each(|mark| mark.turn = last);
+        }
+    }
+}
+
 #[inline(never)]
 fn messages<R: Reader>(
     reader: &mut R,
     marks: &mut Marks,
     read_block: impl Fn(&mut R, &mut Marks, u32, u32) -> Result<(), R::Error>,
 ) -> Result<(), R::Error> {
-    let mut before_last_reply = 0;
+    let mut turn = Turn::default();
+    let mut before_last_turn = 0;
     numbered(reader, |reader, message| {
         let first = marks.list.len();
         let mut role = R::Field::default();
-        pick!(reader, b"role" => role; b"content" => {
+        pick!(reader, [], b"role" => role; b"content" => {
             marks.list.truncate(first);
             numbered(reader, |reader, block| read_block(reader, marks, message, block))
         })?;
         let speaker = reader.word(&role);
-        if *speaker == *b"user" {
+        let by_model = *speaker == *b"assistant";
+        if by_model && turn.last.is_none() {
+            marks.list[before_last_turn..first].iter_mut().for_each(|mark| mark.overdue = mark.kind != Kind::Client);
+            before_last_turn = first;
+        } else if *speaker == *b"user" {
             marks.list[first..].iter_mut().for_each(|mark| mark.by_user = true);
-        } else if *speaker == *b"assistant" {
-            marks.list[before_last_reply..first].iter_mut().for_each(|mark| mark.overdue = mark.kind != Kind::Client);
-            before_last_reply = first;
         }
+        turn.add(&mut marks.list[..first], message, by_model);
         Ok(())
-    })
+    })?;
+    turn.end(&mut marks.list);
+    Ok(())
 }
 
 #[inline(always)]
 fn anthropic_block<R: Reader>(reader: &mut R, marks: &mut Marks, message: u32, block: u32) -> Result<(), R::Error> {
     let [mut name, mut id, mut answers, mut status, mut caller] = <[R::Field; 5]>::default();
-    let object = pick!(reader, b"type" => name, b"id" => id, b"tool_use_id" => answers, b"status" => status;
+    let object = pick!(reader, [b"text", b"name", b"input", b"content"],
+        b"type" => name, b"id" => id, b"tool_use_id" => answers, b"status" => status;
         b"caller" => read_caller(reader, &BLOCK_CALLER, &mut caller))?;
     let (role, kind) = match &*reader.word(&name) {
         b"tool_use" => (Role::Call, Kind::Client),
@@ -183,13 +218,13 @@ fn converse_block<R: Reader>(reader: &mut R, marks: &mut Marks, message: u32, bl
         // A block is a union: it holds one of the two.
         marks.list.truncate(first);
         let [mut id, mut name] = <[R::Field; 2]>::default();
-        if let Some(object) = pick!(reader, b"toolUseId" => id, b"type" => name)? {
+        if let Some(object) = pick!(reader, [b"name", b"input", b"content"], b"toolUseId" => id, b"type" => name)? {
             let hosted = *reader.word(&name) == *b"server_tool_use";
             add(reader, marks, Mark { hosted, ..Mark::new(place, role, Kind::Client, message, block) }, &id, object);
         }
         Ok(())
     };
-    reader.members(each).map(drop)
+    reader.members([b"text", b"toolUse", b"toolResult"], each).map(drop)
 }
 
 #[inline(never)]
@@ -197,11 +232,11 @@ fn chat_messages<R: Reader>(reader: &mut R, marks: &mut Marks) -> Result<(), R::
     numbered(reader, |reader, message| {
         let first = marks.list.len();
         let [mut role, mut answers] = <[R::Field; 2]>::default();
-        let object = pick!(reader, b"role" => role, b"tool_call_id" => answers; b"tool_calls" => {
+        let object = pick!(reader, [b"content"], b"role" => role, b"tool_call_id" => answers; b"tool_calls" => {
             marks.list.truncate(first);
             numbered(reader, |reader, block| {
                 let mut id = R::Field::default();
-                if let Some(object) = pick!(reader, b"id" => id)? {
+                if let Some(object) = pick!(reader, [b"type", b"function"], b"id" => id)? {
                     add(reader, marks, Mark::new(&TOOL_CALL, Role::Call, Kind::Client, message, block), &id, object);
                 }
                 Ok(())
@@ -218,22 +253,14 @@ fn chat_messages<R: Reader>(reader: &mut R, marks: &mut Marks) -> Result<(), R::
 
 #[inline(never)]
 fn responses_items<R: Reader>(reader: &mut R, marks: &mut Marks, item_ids: bool) -> Result<(), R::Error> {
-    fn end_turn(marks: &mut [Mark], last: u32) {
-        marks.iter_mut().for_each(|mark| mark.turn = last);
-    }
-    // The model's current run of items: its first mark, and its last item.
-    let (mut first, mut last) = (0, 0);
+    let mut turn = Turn::default();
     numbered(reader, |reader, message| {
-        let before = marks.list.len();
-        if responses_item(reader, marks, message, item_ids)? {
-            last = message;
-        } else {
-            end_turn(&mut marks.list[first..before], last);
-            first = marks.list.len();
-        }
+        let first = marks.list.len();
+        let by_model = responses_item(reader, marks, message, item_ids)?;
+        turn.add(&mut marks.list[..first], message, by_model);
         Ok(())
     })?;
-    end_turn(&mut marks.list[first..], last);
+    turn.end(&mut marks.list);
     Ok(())
 }
 
@@ -246,7 +273,8 @@ fn responses_item<R: Reader>(
     item_ids: bool,
 ) -> Result<bool, R::Error> {
     let [mut name, mut speaker, mut call_id, mut id, mut execution, mut tool, mut caller] = <[R::Field; 7]>::default();
-    let object = pick!(reader, b"type" => name, b"role" => speaker, b"call_id" => call_id, b"id" => id,
+    let object = pick!(reader, [b"content", b"arguments", b"output"],
+        b"type" => name, b"role" => speaker, b"call_id" => call_id, b"id" => id,
         b"execution" => execution, b"name" => tool; b"caller" => read_caller(reader, &ITEM_CALLER, &mut caller))?;
     let object = object.unwrap_or(0);
     let given = |field| !matches!(reader.form(field), Form::Absent | Form::Null);

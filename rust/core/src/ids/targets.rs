@@ -1,5 +1,7 @@
 //! What each provider accepts as an ID, and the shapes that a request can have.
 
+use wide::u8x16;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Shape {
     Anthropic,
@@ -28,32 +30,47 @@ impl Shape {
 }
 
 /// ASCII letters and digits, and some more characters.
-pub struct Alphabet([bool; 256]);
+pub struct Alphabet {
+    allowed: [bool; 256],
+    /// The further characters, filled up with a digit.
+    more: [u8x16; 4],
+}
 
 impl Alphabet {
     pub const fn with(more: &[u8]) -> Self {
-        let mut allowed = [false; 256];
+        let mut alphabet = Self { allowed: [false; 256], more: [u8x16::from_array([b'0'; 16]); 4] };
         let mut at = 0;
         while at < 256 {
-            allowed[at] = (at as u8).is_ascii_alphanumeric();
+            alphabet.allowed[at] = (at as u8).is_ascii_alphanumeric();
             at += 1;
         }
         at = 0;
         while at < more.len() {
-            allowed[more[at] as usize] = true;
+            alphabet.allowed[more[at] as usize] = true;
+            alphabet.more[at] = u8x16::from_array([more[at]; 16]);
             at += 1;
         }
-        Self(allowed)
+        alphabet
     }
 
     #[inline(always)]
     pub fn has(&self, byte: u8) -> bool {
-        self.0[usize::from(byte)]
+        self.allowed[usize::from(byte)]
     }
 
     #[inline]
     pub fn spells(&self, id: &[u8]) -> bool {
-        id.iter().fold(true, |all, &byte| all & self.has(byte))
+        let Some(last) = id.last_chunk() else { return id.iter().all(|&byte| self.has(byte)) };
+        let within = |block: u8x16, first: u8, last: u8| {
+            let offset = block - u8x16::splat(first);
+            offset.min(u8x16::splat(last - first)).simd_eq(offset)
+        };
+        let allowed = |block: &[u8; 16]| {
+            let block = u8x16::from_array(*block);
+            let alphanumeric = within(block, b'0', b'9') | within(block | u8x16::splat(0x20), b'a', b'z');
+            self.more.iter().fold(alphanumeric, |allowed, &more| allowed | block.simd_eq(more))
+        };
+        id.as_chunks().0.iter().fold(allowed(last), |all, block| all & allowed(block)).to_bitmask() == 0xFFFF
     }
 }
 

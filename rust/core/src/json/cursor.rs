@@ -1,6 +1,5 @@
 //! Reads a JSON text once from front to back, checking all of it and keeping nothing.
 
-use std::borrow::Cow;
 use std::ops::Range;
 
 use super::scan::{self, Error, ErrorKind};
@@ -67,17 +66,44 @@ impl<'a> Cursor<'a> {
     }
 
     /// The same for the members of an object, whose keys come without their escapes.
+    ///
+    /// `likely` only saves time. It names keys that need no escapes.
     #[inline(always)]
-    pub fn members(&mut self, mut each: impl FnMut(&mut Self, &[u8]) -> Result<(), Error>) -> Result<(), Error> {
+    pub fn members<const N: usize>(
+        &mut self,
+        likely: [&[u8]; N],
+        mut each: impl FnMut(&mut Self, &[u8]) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let mut more = self.enter(b'{')?;
         while more {
-            let key = scan::read_key(self.bytes, &mut self.at)?;
-            self.key_quote = key.start - 1;
-            let word: Cow<[u8]> = string::unescaped(&self.bytes[key.start..key.end], key.escaped);
-            each(self, &word)?;
+            self.peek();
+            self.key_quote = self.at;
+            let unescaped;
+            let key = match self.guess_key(likely) {
+                Some(key) => key,
+                None => {
+                    let key = scan::read_key(self.bytes, &mut self.at)?;
+                    unescaped = string::unescaped(&self.bytes[key.start..key.end], key.escaped);
+                    &*unescaped
+                }
+            };
+            each(self, key)?;
             more = self.advance(b'}')?;
         }
         Ok(())
+    }
+
+    /// Passes `"key":` for one of `keys`. The processor predicts a comparison and reads on, but must wait for a search.
+    #[inline(always)]
+    fn guess_key<'k, const N: usize>(&mut self, keys: [&'k [u8]; N]) -> Option<&'k [u8]> {
+        let [b'"', rest @ ..] = self.bytes.get(self.at..)?.first_chunk::<16>()? else { return None };
+        for key in keys {
+            if rest.starts_with(key) && rest[key.len()..].starts_with(b"\":") {
+                self.at += key.len() + 3;
+                return Some(key);
+            }
+        }
+        None
     }
 
     /// Steps into a container that opens with `bracket` and holds something, or else passes the value.
