@@ -9,9 +9,9 @@ from typing import NamedTuple
 from toolwire._rewrite import TARGETS
 
 WORDS = {
-    "prose": "the of a request model file result that with should returns error value line, and is not. When".split(),
+    "prose": ["the", "of", "a", "request", "model", "file", "result", "that", "should", "line,", "is", "not.", "When"],
     "code": ['"name":', "def", "self.items[0]", "\n   ", "\n\t", '"""', "C:\\src\\app", "return", "{", "}\n", "x = 1"],
-    "unicode": "天気 は 晴れ です。 привет мир größer café naïve 😀 → 结果 文件 اختبار the file".split(),
+    "unicode": ["天気", "は", "晴れ", "です。", "привет", "мир", "größer", "café", "😀", "→", "结果", "the", "file"],
 }
 
 

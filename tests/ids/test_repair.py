@@ -52,6 +52,13 @@ def test_a_server_call_gets_an_error_only_once_it_can_no_longer_run(core):
     )
 
 
+def test_code_that_calls_the_clients_tools_stays_open(core):
+    code = {"type": "server_tool_use", "id": "srvtoolu_a", "name": "code_execution"}
+    first, second = (call("anthropic", id) | {"caller": {"tool_id": "srvtoolu_a"}} for id in "ab")
+    messages = [assistant(code, first), user(RESULT), assistant(second), user(result("anthropic", "b"))]
+    assert rewrite(core, messages, repair=True) == (messages, [])
+
+
 def test_results_move_ahead_of_text(core):
     out, codes = rewrite(core, [assistant(USE), user(text("note"), RESULT)], repair=True)
     assert (out[1], codes) == (user(RESULT, text("note")), ["result_moved"])

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use pyo3::ffi;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyList, PyModule, PyString, PyTuple};
@@ -29,6 +30,19 @@ fn fields<'py>(value: &Any<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
 #[inline(always)]
 fn as_list<'py>(value: &Any<'py>) -> Option<Bound<'py, PyList>> {
     value.cast::<PyList>().cloned().ok().or_else(|| value.cast::<PyTuple>().ok().map(|tuple| tuple.to_list()))
+}
+
+/// A string as it is stored, if that is one byte for each character. Asking for UTF-8 costs a call for every key.
+#[inline(always)]
+fn latin1<'a>(value: &'a Any) -> Option<&'a [u8]> {
+    let text = value.is_instance_of::<PyString>().then(|| value.as_ptr())?;
+    // SAFETY: `text` is a string, which stays alive and unchanged while `value` refers to it. In the one-byte kind its
+    // data is as many bytes as it has characters.
+    unsafe {
+        (ffi::PyUnicode_KIND(text) == ffi::PyUnicode_1BYTE_KIND).then(|| {
+            std::slice::from_raw_parts(ffi::PyUnicode_DATA(text).cast(), ffi::PyUnicode_GET_LENGTH(text) as usize)
+        })
+    }
 }
 
 /// Stands before this value.
@@ -65,8 +79,8 @@ impl<'py> Reader for Walker<'py> {
     ) -> PyResult<Option<u32>> {
         let Some(dict) = fields(&self.0)? else { return Ok(None) };
         for (key, value) in dict {
-            if let Ok(Ok(key)) = key.cast::<PyString>().map(|key| key.to_str()) {
-                each(&mut Self(value), key.as_bytes())?;
+            if let Some(key) = latin1(&key) {
+                each(&mut Self(value), key)?;
             }
         }
         Ok(Some(0))
@@ -91,9 +105,16 @@ impl<'py> Reader for Walker<'py> {
             Some(bytes.cast::<PyBytes>().ok()?.as_bytes().to_vec())
         }
         let Some(value) = field.as_ref().filter(|value| !value.is_none()) else { return Cow::Borrowed(&[]) };
-        match value.cast::<PyString>().map(|text| text.to_str()) {
-            Ok(Ok(text)) => Cow::Borrowed(text.as_bytes()),
-            _ => Cow::Owned(spelled(value).unwrap_or_default()),
+        let ascii = latin1(value).filter(|bytes| bytes.is_ascii());
+        ascii.map_or_else(|| Cow::Owned(spelled(value).unwrap_or_default()), Cow::Borrowed)
+    }
+
+    #[inline(always)]
+    fn word<'a>(&'a self, field: &'a Self::Field) -> Cow<'a, [u8]> {
+        match field.as_ref().and_then(latin1) {
+            Some(bytes) => Cow::Borrowed(bytes),
+            None if self.form(field) == Form::Text => self.text(field),
+            None => Cow::Borrowed(&[]),
         }
     }
 }

@@ -61,7 +61,7 @@ class Mark:
     overdue: bool = False
     """A hosted call that the model has spoken after, so that it can't be waiting to run."""
     running: bool = False
-    """A result that leaves its call open."""
+    """A result, or a call's caller, that leaves the call it names open."""
     standalone: bool = False
     """A result that may stand without a call."""
     by_user: bool = False

@@ -46,7 +46,7 @@ class _Pairing:
             case "caller":
                 if call := next(filter(None, (self.latest.get((kind, mark.old)) for kind in _CALLER_KINDS)), None):
                     # Code that calls the client's tools stays open over several turns.
-                    call.overdue = False
+                    call.overdue &= not mark.running
                     _follow(mark, call)
             case "item":
                 if mark.form != "text" or not scheme.is_item_id(mark.old, mark.holder.word("type")):

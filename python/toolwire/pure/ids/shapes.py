@@ -47,10 +47,10 @@ def read_messages(history: Node, options: Options) -> list[Mark]:
     return [mark for mark in marks if mark.form != "other" or mark.role == "item"]
 
 
-def _caller(holder: Node, place: Place, message: int, block: int) -> Iterator[Mark]:
+def _caller(holder: Node, role: Role, place: Place, message: int, block: int) -> Iterator[Mark]:
     """A caller is marked before the call that holds it, which it can't mean."""
     if holder.get("caller").get(place.key).given:
-        yield Mark(place, "caller", "server", message, block, holder.get("caller"))
+        yield Mark(place, "caller", "server", message, block, holder.get("caller"), running=role == "call")
 
 
 def _turns(by_model: list[bool]) -> list[int]:
@@ -81,7 +81,7 @@ def _anthropic_block(node: Node, message: int, block: int) -> Iterator[Mark]:
     if name not in _BLOCKS and not name.endswith("_tool_result"):
         return
     role, kind = _BLOCKS.get(name, ("result", "server"))
-    yield from _caller(node, BLOCK_CALLER, message, block)
+    yield from _caller(node, role, BLOCK_CALLER, message, block)
     place = BLOCK_ID if role == "call" else BLOCK_RESULT
     yield Mark(place, role, kind, message, block, node, kind != "client", running=node.word("status") == "running")
 
@@ -90,7 +90,10 @@ def _converse_block(node: Node, message: int, block: int) -> Iterator[Mark]:
     # A block is a union: it holds one of the two.
     for key, tool in [member for member in node.members() or [] if member[0] in ("toolUse", "toolResult")][-1:]:
         if tool.members() is not None:
-            place, hosted = Place("content", key, "toolUseId"), tool.word("type") == "server_tool_use"
+            place, hosted = (
+                Place("content", key, "toolUseId"),
+                key == "toolUse" and tool.word("type") == "server_tool_use",
+            )
             yield Mark(place, "call" if key == "toolUse" else "result", "client", message, block, tool, hosted)
 
 
@@ -127,7 +130,7 @@ def _responses_item(item: Node, at: int, item_ids: bool) -> tuple[list[Mark], bo
         return [], item.word("role") in ("", "assistant")
 
     marks = [Mark(ITEM_ID, "item", kind, at, 0, item)] if item_ids and has_id and name in _OPTIONAL_ITEM_ID else []
-    marks += _caller(item, ITEM_CALLER, at, 0)
+    marks += _caller(item, role, ITEM_CALLER, at, 0)
     # The SDK's type for this one output holds the call's ID in `id`.
     place = ITEM_ID if name == "local_shell_call_output" and has_id and not has_call_id else CALL_ID
     named = item.get(place.key).given

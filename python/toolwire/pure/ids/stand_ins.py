@@ -53,8 +53,7 @@ def _anthropic_error(call: Node) -> dict[str, Any]:
     kind, id = call.word("type"), call.get("id")
     if kind != "server_tool_use":
         return {"type": kind.replace("_use", "_result"), "tool_use_id": id, "content": _NO_RESULT, "is_error": True}
-    # The name goes into new text, which can't hold a lone surrogate.
-    name = call.word("name").encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+    name = call.word("name").encode("ascii", "ignore").decode()
     tool = "tool_search" if name.startswith("tool_search") else name
     error = {"type": f"{tool}_tool_result_error", "error_code": "unavailable"}
     return {"type": f"{tool}_tool_result", "tool_use_id": id, "content": error}

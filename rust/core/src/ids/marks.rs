@@ -82,7 +82,7 @@ pub struct Mark {
     pub hosted: bool,
     /// A hosted call that the model has spoken after, so that it can't be waiting to run.
     pub overdue: bool,
-    /// A result that leaves its call open.
+    /// A result, or a call's caller, that leaves the call it names open.
     pub running: bool,
     /// A result that may stand without a call.
     pub standalone: bool,

@@ -8,12 +8,14 @@ use hashbrown::HashTable;
 pub type Name = u32;
 
 /// So few are found sooner by looking at each than by hashing.
-const FEW: usize = 8;
+const FEW: usize = 16;
 
 pub struct Names {
     text: Vec<u8>,
     /// Where each name starts in `text`, and where the last one ends.
     bounds: Vec<usize>,
+    /// The last bytes of each of the first few, where IDs differ most.
+    tails: [u32; FEW],
     /// Each name with its hash, so that growing reads no text.
     table: HashTable<(Name, u32)>,
     hasher: RandomState,
@@ -23,7 +25,13 @@ impl Default for Names {
     fn default() -> Self {
         let mut bounds = Vec::with_capacity(2 * FEW);
         bounds.push(0);
-        Self { text: Vec::with_capacity(64 * FEW), bounds, table: HashTable::new(), hasher: RandomState::default() }
+        Self {
+            text: Vec::with_capacity(64 * FEW),
+            bounds,
+            tails: [0; FEW],
+            table: HashTable::new(),
+            hasher: RandomState::default(),
+        }
     }
 }
 
@@ -42,12 +50,15 @@ impl Names {
         &self.text[self.bounds[name as usize]..self.bounds[name as usize + 1]]
     }
 
+    #[inline]
     pub fn intern(&mut self, id: &[u8]) -> Name {
         let next = self.count() as Name;
         if self.count() < FEW {
-            if let Some(known) = (0..next).rfind(|&name| self.get(name) == id) {
+            let tail = id.last_chunk().map_or(0, |&tail| u32::from_ne_bytes(tail));
+            if let Some(known) = (0..next).rfind(|&name| self.tails[name as usize] == tail && self.get(name) == id) {
                 return known;
             }
+            self.tails[next as usize] = tail;
         } else {
             if self.table.len() == self.table.capacity() {
                 self.grow();

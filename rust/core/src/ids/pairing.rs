@@ -108,7 +108,7 @@ impl Pairing<'_> {
                 if let Some(call) = kinds.map(|kind| uses.latest[kind as usize]).into_iter().find(|&call| call != NONE)
                 {
                     // Code that calls the client's tools stays open over several turns.
-                    self.marks[call as usize].overdue = false;
+                    self.marks[call as usize].overdue &= !self.marks[at].running;
                     self.follow(at, call);
                 }
             }

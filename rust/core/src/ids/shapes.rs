@@ -27,10 +27,7 @@ pub trait Reader {
     /// A string as WTF-8, or a whole number's digits, or nothing.
     fn text<'a>(&'a self, field: &'a Self::Field) -> Cow<'a, [u8]>;
     /// A string or nothing, for comparing with an ASCII word. It need not be valid.
-    #[inline(always)]
-    fn word<'a>(&'a self, field: &'a Self::Field) -> Cow<'a, [u8]> {
-        if self.form(field) == Form::Text { self.text(field) } else { Cow::Borrowed(&[]) }
-    }
+    fn word<'a>(&'a self, field: &'a Self::Field) -> Cow<'a, [u8]>;
     fn span(&self, _field: &Self::Field) -> (u32, u32) {
         (0, 0)
     }
@@ -122,9 +119,10 @@ fn read_caller<R: Reader>(reader: &mut R, place: &Place, id: &mut R::Field) -> R
 
 /// A caller is marked before the call that holds it, which it can't mean.
 #[inline(always)]
-fn add_caller<R: Reader>(reader: &R, marks: &mut Marks, place: &'static Place, at: (u32, u32), id: &R::Field) {
+fn add_caller<R: Reader>(reader: &R, marks: &mut Marks, place: &'static Place, holder: &Mark, id: &R::Field) {
     if matches!(reader.form(id), Form::Text | Form::Digits) {
-        add(reader, marks, Mark::new(place, Role::Caller, Kind::Server, at.0, at.1), id, 0);
+        let mark = Mark::new(place, Role::Caller, Kind::Server, holder.message, holder.block);
+        add(reader, marks, Mark { running: holder.role == Role::Call, ..mark }, id, 0);
     }
 }
 
@@ -199,10 +197,11 @@ fn anthropic_block<R: Reader>(reader: &mut R, marks: &mut Marks, message: u32, b
         other if other.ends_with(b"_tool_result") => (Role::Result, Kind::Server),
         _ => return Ok(()),
     };
-    add_caller(reader, marks, &BLOCK_CALLER, (message, block), &caller);
     let (place, id) = if role == Role::Call { (&BLOCK_ID, &id) } else { (&BLOCK_RESULT, &answers) };
     let running = *reader.word(&status) == *b"running";
-    add(reader, marks, Mark { running, ..Mark::new(place, role, kind, message, block) }, id, object.unwrap_or(0));
+    let mark = Mark { running, ..Mark::new(place, role, kind, message, block) };
+    add_caller(reader, marks, &BLOCK_CALLER, &mark, &caller);
+    add(reader, marks, mark, id, object.unwrap_or(0));
     Ok(())
 }
 
@@ -219,7 +218,7 @@ fn converse_block<R: Reader>(reader: &mut R, marks: &mut Marks, message: u32, bl
         marks.list.truncate(first);
         let [mut id, mut name] = <[R::Field; 2]>::default();
         if let Some(object) = pick!(reader, [b"name", b"input", b"content"], b"toolUseId" => id, b"type" => name)? {
-            let hosted = *reader.word(&name) == *b"server_tool_use";
+            let hosted = role == Role::Call && *reader.word(&name) == *b"server_tool_use";
             add(reader, marks, Mark { hosted, ..Mark::new(place, role, Kind::Client, message, block) }, &id, object);
         }
         Ok(())
@@ -305,13 +304,14 @@ fn responses_item<R: Reader>(
     if let Some(item) = item.filter(|_| item_ids && given(&id)) {
         add(reader, marks, Mark::new(&ITEM_ID, Role::Item(item), kind, message, 0), &id, object);
     }
-    add_caller(reader, marks, &ITEM_CALLER, (message, 0), &caller);
     // The SDK's type for this one output holds the call's ID in `id`.
     let in_id = *name == *b"local_shell_call_output" && !given(&call_id) && given(&id);
     let (place, value) = if in_id { (&ITEM_ID, &id) } else { (&CALL_ID, &call_id) };
+    let mark = Mark::new(place, role, kind, message, 0);
+    add_caller(reader, marks, &ITEM_CALLER, &mark, &caller);
     if !hosted || given(value) {
         let standalone = !given(value) && given(&tool);
-        add(reader, marks, Mark { hosted, standalone, ..Mark::new(place, role, kind, message, 0) }, value, object);
+        add(reader, marks, Mark { hosted, standalone, ..mark }, value, object);
     }
     Ok(role == Role::Call || hosted)
 }

@@ -62,7 +62,7 @@ fn anthropic_error<N: Node>(call: &N, id: Built<N>) -> Result<Members<N>, N::Err
             ("is_error", Literal("true")),
         ]);
     }
-    let name = call.word("name")?;
+    let name = call.word("name")?.replace(|character: char| !character.is_ascii(), "");
     let tool = if name.starts_with("tool_search") { "tool_search" } else { &name };
     let error = vec![("type", text(format!("{tool}_tool_result_error"))), ("error_code", text("unavailable"))];
     Ok(vec![("type", text(format!("{tool}_tool_result"))), ("tool_use_id", id), ("content", Object(error))])
