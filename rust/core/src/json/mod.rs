@@ -5,12 +5,17 @@
 //! a range only by reading the value a second time. The fuzzers compare this module with `serde_json`.
 
 mod cursor;
+mod draft;
+pub mod fingerprint;
 mod long_string;
+mod nesting;
 pub mod scan;
 pub mod string;
 mod value;
 pub mod write;
 
 pub use cursor::Cursor;
+pub use draft::Draft;
+pub use nesting::Nesting;
 pub use scan::{Error, ErrorKind};
-pub use value::{Document, Kind, Value};
+pub use value::{Document, Kind, Value, whole_number};

@@ -209,11 +209,9 @@ impl<'a> Value<'a> {
         *self.word() == *word.as_bytes()
     }
 
-    /// A whole number of at most 18 digits.
+    #[inline]
     pub fn int(self) -> Option<i64> {
-        let (sign, digits) = self.raw().strip_prefix(b"-").map_or((1, self.raw()), |digits| (-1, digits));
-        let whole = (1..=18).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
-        whole.then(|| sign * digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')))
+        whole_number(self.raw())
     }
 
     /// The key under which this value stands in its object, as it is spelled.
@@ -282,4 +280,12 @@ impl<'a> Value<'a> {
     pub fn get(self, key: &str) -> Value<'a> {
         self.pick([key])[0]
     }
+}
+
+/// The value of a JSON number that is whole and has at most 18 digits.
+#[inline]
+pub fn whole_number(spelling: &[u8]) -> Option<i64> {
+    let (sign, digits) = spelling.strip_prefix(b"-").map_or((1, spelling), |digits| (-1, digits));
+    let whole = (1..=18).contains(&digits.len()) && digits.iter().all(u8::is_ascii_digit);
+    whole.then(|| sign * digits.iter().fold(0, |number, digit| number * 10 + i64::from(digit - b'0')))
 }

@@ -110,6 +110,17 @@ impl Members<'_> {
 /// Replacements for parts of a text.
 pub type Edits = Vec<(Range<usize>, Vec<u8>)>;
 
+/// The edit that gives `object` this member, in place of the one that it may have.
+pub fn set_member(object: Value, key: &str, json: Vec<u8>) -> (Range<usize>, Vec<u8>) {
+    let present = object.get(key).range();
+    if !present.is_empty() {
+        return (present, json);
+    }
+    let brace = object.range().end - 1;
+    let comma: &[u8] = if object.is_empty() { b"" } else { b"," };
+    (brace..brace, [comma, b"\"", key.as_bytes(), b"\":", &json].concat())
+}
+
 /// Appends `bytes` with the edits made. They must not overlap.
 pub fn splice(bytes: &[u8], mut edits: Edits, out: &mut Vec<u8>) {
     edits.sort_by_key(|(range, _)| range.start);

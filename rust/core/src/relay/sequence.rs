@@ -1,0 +1,89 @@
+//! Keeps the order on the wires that number their blocks: what starts after an open call waits behind it.
+
+use std::collections::VecDeque;
+
+use super::output::Held;
+use super::{Context, Fate};
+use crate::Map;
+use crate::event::Fault;
+use crate::reply::Reply;
+use crate::sse::blocks::Block;
+
+pub enum Next {
+    /// A call that has settled, whole or not.
+    Call(usize),
+    Frame(Held),
+}
+
+#[derive(Default)]
+pub struct Sequence {
+    /// Each frame with the provider's index for it.
+    waiting: VecDeque<(Next, Option<i64>)>,
+    /// How many frames wait at each of the provider's indexes.
+    held_at: Map<i64, usize>,
+    queued_calls: usize,
+    /// The client's index for each block that it has seen start and not end.
+    started: Map<i64, i64>,
+}
+
+impl Sequence {
+    /// Gives the calls that have just opened their places.
+    pub fn admit_calls(&mut self, reply: &Reply) {
+        self.waiting.extend((self.queued_calls..reply.calls.len()).map(|call| (Next::Call(call), None)));
+        self.queued_calls = reply.calls.len();
+    }
+
+    /// Whether a frame need not wait. `index` is that of the block that it continues.
+    pub fn may_pass(&self, index: Option<i64>) -> bool {
+        self.waiting.is_empty()
+            || index.is_some_and(|index| self.started.contains_key(&index) && !self.held_at.contains_key(&index))
+    }
+
+    pub fn hold(&mut self, block: &Block, index: Option<i64>, cx: &mut Context) -> Result<Fate, Fault> {
+        let held = Held::of(block);
+        cx.reply.budget.charge(held.size())?;
+        if let Some(index) = index {
+            *self.held_at.entry(index).or_default() += 1;
+        }
+        self.waiting.push_back((Next::Frame(held), index));
+        cx.out.heartbeat();
+        Ok(Fate::Other)
+    }
+
+    /// The next thing to send, unless that is a call that is still open.
+    pub fn next(&mut self, reply: &mut Reply) -> Option<Next> {
+        if matches!(self.waiting.front()?, (Next::Call(call), _) if reply.calls[*call].is_open()) {
+            return None;
+        }
+        let (next, index) = self.waiting.pop_front()?;
+        if let Next::Frame(held) = &next {
+            reply.budget.release(held.size());
+        }
+        if let Some(index) = index
+            && let Some(count) = self.held_at.get_mut(&index)
+        {
+            *count -= 1;
+            if *count == 0 {
+                self.held_at.remove(&index);
+            }
+        }
+        Some(next)
+    }
+
+    /// Blocks that never end are forgotten rather than kept without bound; their frames then keep the provider's index.
+    pub fn start(&mut self, given: i64, shown: i64) {
+        const MOST_UNENDED: usize = 4096;
+        if self.started.len() == MOST_UNENDED {
+            self.started.clear();
+        }
+        self.started.insert(given, shown);
+    }
+
+    pub fn shown_index(&self, given: i64) -> Option<i64> {
+        self.started.get(&given).copied()
+    }
+
+    pub fn end(&mut self, given: i64) -> Option<i64> {
+        self.started.remove(&given)
+    }
+}
