@@ -18,20 +18,26 @@ from ._events import (
     Usage,
     Wire,
 )
+from ._iterators import aevents, aframes, arelay, events, frames, relay
 from ._limits import Limits
 from ._rewrite import Change, Rewrite
 
+Assembler = core.Assembler
+FrameParser = core.FrameParser
+Relay = core.Relay
 rewrite_ids = core.rewrite_ids
 rewrite_messages = core.rewrite_messages
 
 __all__ = [
     "BACKEND",
     "ArgumentsDelta",
+    "Assembler",
     "BrokenToolCall",
     "Change",
     "Event",
     "Finish",
     "Frame",
+    "FrameParser",
     "Item",
     "LimitError",
     "Limits",
@@ -41,6 +47,7 @@ __all__ = [
     "Reasoning",
     "Refusal",
     "Refused",
+    "Relay",
     "RequestError",
     "Rewrite",
     "StreamError",
@@ -50,6 +57,12 @@ __all__ = [
     "TruncatedError",
     "Usage",
     "Wire",
+    "aevents",
+    "aframes",
+    "arelay",
+    "events",
+    "frames",
+    "relay",
     "rewrite_ids",
     "rewrite_messages",
 ]

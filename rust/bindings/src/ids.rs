@@ -1,22 +1,12 @@
 //! `rewrite_ids`, and what it shares with `rewrite_messages`.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyList, PyMemoryView, PyString, PyTuple};
 use pyo3::{ffi, intern};
 use toolwire_core::ids::{self, Options, Plan, RequestError, SHAPES, Splice, TARGETS};
 
-/// Below this, a body takes less time than getting the GIL back can.
-const DETACH_BYTES: usize = 256 << 10;
-
-fn detached<T: Send>(py: Python<'_>, size: usize, work: impl FnOnce() -> T + Send) -> T {
-    if size < DETACH_BYTES { work() } else { py.detach(work) }
-}
-
-fn unknown<const N: usize>(what: &str, given: &str, names: [&str; N]) -> PyErr {
-    PyValueError::new_err(format!("unknown {what} '{}': expected one of {}", given.escape_debug(), names.join(", ")))
-}
+use crate::input::{detached, unknown};
 
 pub fn options(target: &str, wire: Option<&str>, repair: bool) -> PyResult<Options> {
     let Some(row) = TARGETS.iter().find(|row| row.name == target) else {

@@ -1,12 +1,21 @@
 //! The `toolwire._native` module. It converts values and decides nothing.
 
+mod assembler;
+mod events;
+mod frames;
 mod ids;
+mod input;
 mod messages;
+mod relay;
+mod structs;
+mod values;
 
 use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use crate::{assembler::Assembler, frames::FrameParser, relay::Relay};
     #[pymodule_export]
     use crate::{ids::rewrite_ids, messages::rewrite_messages};
 }

@@ -1,0 +1,152 @@
+"""Lazy iterators over a source of chunks. Each closes its source when it ends or is abandoned."""
+
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
+from typing import TYPE_CHECKING, TypeAlias
+
+from ._backend import core
+from ._events import Event, Finish, Frame, Wire
+from ._limits import Limits
+from ._on_call import OnCall
+
+if TYPE_CHECKING:
+    from typing_extensions import Buffer
+
+Chunks: TypeAlias = Iterable["Buffer"]
+AsyncChunks: TypeAlias = AsyncIterable["Buffer"]
+
+_SOURCE_FAILED = "the connection to the provider broke"
+
+
+def _close(chunks: object) -> None:
+    if close := getattr(chunks, "close", None):
+        close()
+
+
+async def _aclose(source: object, chunks: object) -> None:
+    for each in (source,) if source is chunks else (source, chunks):
+        if aclose := getattr(each, "aclose", None):
+            await aclose()
+
+
+def _unless_failed(event: Event) -> Event:
+    if type(event) is Finish and event.error:
+        raise event.error
+    return event
+
+
+def frames(chunks: Chunks, *, limits: Limits | None = None) -> Generator[Frame, None, None]:
+    """The server-sent events in `chunks`, by the WHATWG rules."""
+    try:
+        parser = core.FrameParser(limits=limits)
+        for chunk in chunks:
+            yield from parser.feed(chunk)
+        parser.close()
+    finally:
+        _close(chunks)
+
+
+async def aframes(chunks: AsyncChunks, *, limits: Limits | None = None) -> AsyncGenerator[Frame, None]:
+    """`frames` for an async source."""
+    source = aiter(chunks)
+    try:
+        parser = core.FrameParser(limits=limits)
+        async for chunk in source:
+            for frame in parser.feed(chunk):
+                yield frame
+        parser.close()
+    finally:
+        await _aclose(source, chunks)
+
+
+def events(
+    chunks: Chunks,
+    wire: Wire,
+    *,
+    text: bool = True,
+    previews: bool = False,
+    turn: bool = False,
+    limits: Limits | None = None,
+) -> Generator[Event, None, None]:
+    """The events of one reply, up to its `Finish`. A fault is raised in place of that."""
+    try:
+        assembler = core.Assembler(wire, text=text, previews=previews, turn=turn, limits=limits)
+        for chunk in chunks:
+            for event in assembler.feed(chunk):
+                if type(event) is Finish:
+                    yield _unless_failed(event)
+                    return
+                yield event
+        for event in assembler.close():
+            yield _unless_failed(event)
+    finally:
+        _close(chunks)
+
+
+async def aevents(
+    chunks: AsyncChunks,
+    wire: Wire,
+    *,
+    text: bool = True,
+    previews: bool = False,
+    turn: bool = False,
+    limits: Limits | None = None,
+) -> AsyncGenerator[Event, None]:
+    """`events` for an async source."""
+    source = aiter(chunks)
+    try:
+        assembler = core.Assembler(wire, text=text, previews=previews, turn=turn, limits=limits)
+        async for chunk in source:
+            for event in assembler.feed(chunk):
+                if type(event) is Finish:
+                    yield _unless_failed(event)
+                    return
+                yield event
+        for event in assembler.close():
+            yield _unless_failed(event)
+    finally:
+        await _aclose(source, chunks)
+
+
+def relay(
+    chunks: Chunks, wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
+) -> Generator[bytes, None, None]:
+    """The bytes to send for one reply. If the source raises, so does this, after the wire's error event."""
+    try:
+        relayer = core.Relay(wire, on_call=on_call, limits=limits)
+        try:
+            for chunk in chunks:
+                if output := relayer.feed(chunk):
+                    yield output
+                if relayer.failed:
+                    return
+        except Exception:
+            if output := relayer.abort(_SOURCE_FAILED):
+                yield output
+            raise
+        if output := relayer.close():
+            yield output
+    finally:
+        _close(chunks)
+
+
+async def arelay(
+    chunks: AsyncChunks, wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
+) -> AsyncGenerator[bytes, None]:
+    """`relay` for an async source."""
+    source = aiter(chunks)
+    try:
+        relayer = core.Relay(wire, on_call=on_call, limits=limits)
+        try:
+            async for chunk in source:
+                if output := relayer.feed(chunk):
+                    yield output
+                if relayer.failed:
+                    return
+        except Exception:
+            if output := relayer.abort(_SOURCE_FAILED):
+                yield output
+            raise
+        if output := relayer.close():
+            yield output
+    finally:
+        await _aclose(source, chunks)
