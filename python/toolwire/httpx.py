@@ -1,0 +1,15 @@
+"""httpx clients that rewrite tool-call IDs on the way out and relay streams on the way in."""
+
+import httpx
+
+from .gateway._clients import AsyncClientBase, SyncClientBase
+
+__all__ = ["AsyncClient", "Client"]
+
+
+class Client(SyncClientBase, httpx.Client, library=httpx):
+    """Takes `target`, `repair`, `on_call` and `on_event` beside the arguments of `httpx.Client`."""
+
+
+class AsyncClient(AsyncClientBase, httpx.AsyncClient, library=httpx):
+    """Takes `target`, `repair`, `on_call` and `on_event` beside the arguments of `httpx.AsyncClient`."""

@@ -1,0 +1,15 @@
+"""httpx2 clients that rewrite tool-call IDs on the way out and relay streams on the way in."""
+
+import httpx2
+
+from .gateway._clients import AsyncClientBase, SyncClientBase
+
+__all__ = ["AsyncClient", "Client"]
+
+
+class Client(SyncClientBase, httpx2.Client, library=httpx2):
+    """Takes `target`, `repair`, `on_call` and `on_event` beside the arguments of `httpx2.Client`."""
+
+
+class AsyncClient(AsyncClientBase, httpx2.AsyncClient, library=httpx2):
+    """Takes `target`, `repair`, `on_call` and `on_event` beside the arguments of `httpx2.AsyncClient`."""
