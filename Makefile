@@ -27,3 +27,16 @@ lint: build
 	$(BIN)/python -m mypy.stubtest toolwire._native
 	cargo fmt --all --check
 	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --workspace --all-targets -- -D warnings
+
+# LiteLLM pins many packages, so it has an environment of its own.
+export LITELLM := $(abspath $(VENV)-litellm)/bin/litellm
+
+$(LITELLM):
+	$(PYTHON) -m venv $(VENV)-litellm
+	$(VENV)-litellm/bin/pip install --quiet 'litellm[proxy]' msgspec
+
+.PHONY: test-heavy
+test-heavy: export PATH := $(PATH):/usr/sbin
+test-heavy: build $(LITELLM)
+	command -v nginx || { apt-get update -qq && apt-get install -y -qq nginx-light; }
+	$(BIN)/pytest tests/heavy/test_*.py
