@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::calls::Call;
-use crate::json::write;
+use crate::json::{Document, write};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum TextKind {
@@ -150,7 +150,15 @@ pub struct Fault {
     pub message: String,
 }
 
+/// A relay's own errors have this member, so that a reader behind it does not take a sent `{}` for a placeholder.
+pub const SENT_CALLS_ARE_WHOLE: &str = "sent_calls_are_whole";
+
 impl Fault {
+    pub fn vouches_for_calls(&self) -> bool {
+        let vouches = |error: Document| error.root().get(SENT_CALLS_ARE_WHOLE).is_true();
+        self.kind == FaultKind::Provider && Document::parse(self.message.as_bytes(), 1).is_ok_and(vouches)
+    }
+
     #[cold]
     pub fn protocol(message: impl Into<String>) -> Self {
         Self { kind: FaultKind::Protocol, message: message.into() }

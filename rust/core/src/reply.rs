@@ -241,11 +241,12 @@ impl Reply {
         let terminal = matches!(ending, Ending::Terminal);
         self.fault = self.fault_at(ending);
         self.flush_surrogates();
+        let vouched = self.fault.as_ref().is_some_and(Fault::vouches_for_calls);
         for call in 0..self.calls.len() {
             if self.calls[call].is_open() {
                 let choice = self.choice(self.calls[call].choice);
                 let clean = choice.reason().is_success() && (terminal || choice.label == Label::Final);
-                self.settle_call(call, clean && self.fault.is_none());
+                self.settle_call(call, clean && self.fault.is_none() || vouched);
             }
         }
         if self.fault.is_none() && self.calls.iter().any(|call| call.verdict == Verdict::Broken(Broken::TooDeep)) {

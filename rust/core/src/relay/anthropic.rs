@@ -152,7 +152,7 @@ impl Writer for Anthropic {
     fn write_error(&mut self, failure: &Failure, out: &mut Output) {
         let kind = if failure.code == REFUSED { "permission_error" } else { "api_error" };
         write_event(out, "error", |event| {
-            _ = event.object("error", |error| _ = error.string("type", kind).string("message", &failure.message))
+            _ = event.object("error", |error| failure.describe(error.string("type", kind)))
         });
     }
 }

@@ -61,6 +61,15 @@ impl Spelling for Chat {
         }
     }
 
+    fn complete(chunk: Value, edits: &mut Edits) {
+        let choices = chunk.get("choices");
+        if choices.is_null() && chunk.get("object").is("chat.completion.chunk") {
+            edits.push(write::set_member(chunk, "choices", b"[]".into()));
+        }
+        let lacking = choices.items().filter(|choice| choice.is_object() && choice.get("delta").is_null());
+        edits.extend(lacking.map(|choice| write::set_member(choice, "delta", b"{}".into())));
+    }
+
     fn copy_envelope(chunk: Value, envelope: &mut Members) {
         // The SDK passes over a chunk that is not marked as one.
         envelope

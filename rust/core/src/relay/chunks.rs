@@ -28,6 +28,8 @@ pub trait Spelling: Default + Send + Sync {
     /// Whether a choice has anything for the client but calls and a finish reason.
     fn has_content(choice: Value) -> bool;
     fn cut_out_calls(choice: Value, edits: &mut Edits);
+    /// Adds what a chunk lacks that the SDK would stop at, and so lose the calls.
+    fn complete(_chunk: Value, _edits: &mut Edits) {}
     /// The members of a chunk that each new chunk repeats.
     fn copy_envelope(chunk: Value, envelope: &mut Members);
     /// Whether a chunk holds just these calls, each as it would be written.
@@ -104,13 +106,19 @@ fn calls_cut_out<S: Spelling>(chunk: Value) -> Edits {
 }
 
 impl<S: Spelling> Chunks<S> {
-    fn send(&mut self, payload: Payload, edits: Edits, out: &mut Output) {
+    fn send(&mut self, payload: Payload, mut edits: Edits, cx: &mut Context) -> Fate {
+        if !cx.reply.calls.is_empty() {
+            S::complete(payload.root, &mut edits);
+        }
         let [listed, usage] = payload.root.pick([S::CHOICES, S::USAGE]);
         for (choice, place) in listed.items().zip(0..) {
             self.spelling.sent(choice, S::choice_index(choice, place));
         }
         self.owes_usage &= usage.is_empty();
-        out.pass(payload.block, S::is_sound(payload.block), S::event(payload.block), edits);
+        let sound = S::is_sound(payload.block);
+        let fate = if sound && edits.is_empty() { Fate::Passed } else { Fate::Other };
+        cx.out.pass(payload.block, sound, S::event(payload.block), edits);
+        fate
     }
 
     /// Sends a frame with its finish reasons, which are made to agree with the calls.
@@ -125,7 +133,7 @@ impl<S: Spelling> Chunks<S> {
                 edits.push((word.range(), agreed));
             }
         }
-        self.send(payload, edits, cx.out);
+        self.send(payload, edits, cx);
     }
 
     /// Sends the held frames: as the end, or without their finish reasons, which have proved early or untrue.
@@ -142,7 +150,7 @@ impl<S: Spelling> Chunks<S> {
                     edits.push((word.range(), b"null".into()));
                 }
                 if edits.is_empty() || has_content::<S>(payload.root) {
-                    self.send(payload, edits, cx.out);
+                    self.send(payload, edits, cx);
                 } else {
                     self.owes_usage = true;
                 }
@@ -189,7 +197,7 @@ impl<S: Spelling> Chunks<S> {
             return self.hold(&Block { content: Content::Data, payload: rest.into(), ..Block::default() }, cx.reply);
         }
         if has_content::<S>(chunk) {
-            self.send(payload, calls_cut_out::<S>(chunk), cx.out);
+            self.send(payload, calls_cut_out::<S>(chunk), cx);
         } else {
             self.owes_usage = true;
         }
@@ -231,17 +239,19 @@ impl<S: Spelling> Writer for Chunks<S> {
         if !self.owed_reasons.is_empty() {
             finishing::<S>(chunk).for_each(|(index, _)| _ = self.owed_reasons.swap_remove(&index));
         }
-        self.send(payload, Edits::new(), cx.out);
-        Ok(if S::is_sound(payload.block) { Fate::Passed } else { Fate::Other })
+        Ok(self.send(payload, Edits::new(), cx))
     }
 
     fn end(&mut self, last: Option<Payload>, cx: &mut Context) -> Option<Failure> {
         if let Some(last) = last {
             self.keep_envelope(last.root);
         }
-        self.send_settled_calls(cx);
         let failure = cx.failure(last);
-        self.release(cx.reply.fault.is_none() && failure.is_none(), cx);
+        if cx.reply.fault.is_some() || failure.is_some() {
+            self.release(false, cx);
+        }
+        self.send_settled_calls(cx);
+        self.release(true, cx);
         match last {
             _ if failure.is_some() => {}
             Some(last) => self.send_without_calls(last, cx),

@@ -76,6 +76,6 @@ impl Spelling for Gemini {
 
     fn write_error(failure: &Failure, error: &mut Members) {
         let (code, status) = if failure.code == REFUSED { (403, "PERMISSION_DENIED") } else { (500, "INTERNAL") };
-        error.int("code", code).string("message", &failure.message).string("status", status);
+        failure.describe(error.int("code", code).string("status", status));
     }
 }

@@ -14,7 +14,7 @@ mod sequence;
 use output::{Output, read_again};
 
 use crate::calls::{Broken, Call, Verdict};
-use crate::event::{Event, Fault, FaultKind, Item};
+use crate::event::{Event, Fault, FaultKind, Item, SENT_CALLS_ARE_WHOLE};
 use crate::json::{Value, write};
 use crate::limits::Limits;
 use crate::reply::{Ending, Options, Reply, Touch};
@@ -35,6 +35,17 @@ pub type Hook<'a> = Option<&'a mut dyn FnMut(Question) -> Option<String>>;
 struct Failure {
     code: &'static str,
     message: String,
+    follows_calls: bool,
+}
+
+impl Failure {
+    /// The members that an error has on every wire.
+    fn describe(&self, error: &mut write::Members) {
+        error.string("message", &self.message);
+        if self.follows_calls {
+            error.raw(SENT_CALLS_ARE_WHOLE, "true");
+        }
+    }
 }
 
 const REFUSED: &str = "tool_call_refused";
@@ -64,7 +75,8 @@ impl Context<'_, '_> {
 
     /// The error that a finished stream must end with, if it needs one of ours.
     fn failure(&mut self, last: Option<Payload>) -> Option<Failure> {
-        let failure = |code, message| Some(Failure { code, message });
+        let follows_calls = self.reply.calls.iter().any(|call| call.verdict == Verdict::Whole);
+        let failure = |code, message| Some(Failure { code, message, follows_calls });
         if let Some(Fault { kind, message }) = self.reply.fault.clone() {
             return match kind {
                 FaultKind::Provider if last.is_some_and(reaches_the_client) => None,
@@ -194,7 +206,7 @@ impl Tap for Session<'_, '_> {
         // The SDKs trip on a BOM, and half a line would run into the error that follows it.
         let harmless = block.content != Content::Bom && (!block.cut || reply.finished);
         if harmless && (blank || self.progress.takes_comments) {
-            self.progress.out.bytes.extend_from_slice(block.raw);
+            self.progress.out.pass(block, true, b"", write::Edits::new());
         }
     }
 
@@ -237,9 +249,11 @@ impl Tap for Session<'_, '_> {
         if !self.progress.ended {
             self.write_end(None, reply);
         }
-        // Anthropic's SDK parses every frame that has a name, and Gemini's every frame.
-        let is_read =
-            |block: &&Block| reply.wire == Wire::Gemini || reply.wire == Wire::Anthropic && !block.event.is_empty();
+        // Gemini's SDK parses every frame, and Anthropic's every one with a name, which would cost it the calls.
+        let is_read = |block: &&Block| {
+            reply.wire == Wire::Gemini
+                || reply.wire == Wire::Anthropic && !block.event.is_empty() && !reply.calls.is_empty()
+        };
         match done.filter(|block| !self.progress.failed && !is_read(block)) {
             Some(block) if block.standard => self.progress.out.bytes.extend_from_slice(block.raw),
             Some(_) => self.progress.out.frame(b"", |out| out.extend_from_slice(DONE)),
@@ -322,5 +336,5 @@ impl Relay {
 /// The members that OpenAI's errors have.
 fn write_openai_error(failure: &Failure, error: &mut write::Members) {
     let kind = if failure.code == REFUSED { "permission_error" } else { "server_error" };
-    error.string("message", &failure.message).string("type", kind).string("code", failure.code).raw("param", "null");
+    failure.describe(error.string("type", kind).string("code", failure.code).raw("param", "null"));
 }

@@ -8,6 +8,7 @@ use crate::stream::Payload;
 #[derive(Default)]
 pub struct Output {
     pub bytes: Vec<u8>,
+    sent_an_id: bool,
 }
 
 /// A line end in JSON can only be spacing, and in an event's name it must not end the line.
@@ -41,6 +42,7 @@ impl Output {
 
     /// A block with these edits to its payload. If it is not `sound` it is framed anew, under `event`.
     pub fn pass(&mut self, block: &Block, sound: bool, event: &[u8], edits: Edits) {
+        self.sent_an_id |= block.has_id;
         match block.payload_start {
             _ if sound && edits.is_empty() => self.bytes.extend_from_slice(block.raw),
             Some(start) if sound => {
@@ -51,12 +53,15 @@ impl Output {
         }
     }
 
-    /// A comment that keeps idle time-outs from firing.
+    /// A comment that keeps idle time-outs from firing. After an `id`, OpenAI's SDK takes any blank line for a frame.
     #[inline]
     pub fn heartbeat(&mut self) {
-        self.bytes.extend_from_slice(b":\n\n");
+        self.bytes.extend_from_slice(if self.sent_an_id { b":\n" } else { b":\n\n" });
     }
 }
+
+/// What a held frame costs in memory however short it is.
+const SMALLEST_HELD: usize = 128;
 
 /// A frame that waits for a call.
 pub struct Held {
@@ -65,17 +70,24 @@ pub struct Held {
     payload: Option<std::ops::Range<usize>>,
     event: Vec<u8>,
     only_data: bool,
+    has_id: bool,
 }
 
 impl Held {
     pub fn of(block: &Block) -> Self {
         let payload = block.payload_start.filter(|_| block.standard).map(|start| start..start + block.payload.len());
         let bytes = if payload.is_some() { block.raw } else { &block.payload };
-        Self { bytes: bytes.into(), payload, event: block.event.into(), only_data: block.only_data }
+        Self {
+            bytes: bytes.into(),
+            payload,
+            event: block.event.into(),
+            only_data: block.only_data,
+            has_id: block.has_id,
+        }
     }
 
     pub fn size(&self) -> usize {
-        self.bytes.len()
+        self.bytes.len().max(SMALLEST_HELD)
     }
 
     pub fn read(&self, reader: impl FnOnce(Payload)) {
@@ -87,6 +99,7 @@ impl Held {
             payload_start: self.payload.as_ref().map(|range| range.start),
             standard: self.payload.is_some(),
             only_data: self.only_data,
+            has_id: self.has_id,
             cut: false,
         };
         read_again(&block.payload, |root| reader(Payload { block: &block, root }));

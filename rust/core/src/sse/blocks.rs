@@ -35,6 +35,7 @@ pub struct Block<'a> {
     pub standard: bool,
     /// It has no line but `data: ` lines.
     pub only_data: bool,
+    pub has_id: bool,
     /// The input ended inside it.
     pub cut: bool,
 }
@@ -49,6 +50,7 @@ struct Progress {
     after_crlf: bool,
     content: Content,
     other_lines: bool,
+    has_id: bool,
     event: Range<usize>,
     /// An `event` line after the payload, and its value. It may turn out to start the next frame.
     late_event: Option<(usize, Range<usize>)>,
@@ -158,6 +160,7 @@ impl Progress {
             return Some(self.late_event.take().map_or(range.start, |late| late.0));
         }
         self.other_lines |= content != Content::Data || value_start != b"data: ".len();
+        self.has_id |= name == b"id";
         match content {
             Content::Nothing => {}
             Content::Bare => {
@@ -191,7 +194,7 @@ impl Progress {
 
     #[inline]
     fn finish<'a>(&mut self, raw: &'a [u8], standard: bool, cut: bool) -> Block<'a> {
-        let Self { content, other_lines, event, payload, joined, .. } = std::mem::take(self);
+        let Self { content, other_lines, has_id, event, payload, joined, .. } = std::mem::take(self);
         Block {
             raw,
             content,
@@ -200,6 +203,7 @@ impl Progress {
             payload: joined.map_or(Cow::Borrowed(raw.get(payload).unwrap_or_default()), Cow::Owned),
             standard: standard && content == Content::Data,
             only_data: !other_lines,
+            has_id,
             cut,
         }
     }

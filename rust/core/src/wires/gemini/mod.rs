@@ -19,13 +19,14 @@ const BUILT_INS: [&str; 4] = ["executableCode", "codeExecutionResult", "toolCall
 fn reason(word: &str) -> Reason {
     match word {
         "STOP" => Reason::Stop,
-        "MAX_TOKENS" => Reason::Length,
+        "MAX_TOKENS" | "CONTINUATION" => Reason::Length,
         "SAFETY"
         | "RECITATION"
         | "BLOCKLIST"
         | "PROHIBITED_CONTENT"
         | "SPII"
         | "MODEL_ARMOR"
+        | "ESCALATION"
         | "IMAGE_SAFETY"
         | "IMAGE_PROHIBITED_CONTENT"
         | "IMAGE_RECITATION" => Reason::ContentFilter,
