@@ -1,0 +1,106 @@
+"""Tells from its first payloads what an input is: a stream on one of the wires, or a request."""
+
+import argparse
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal, get_args
+
+from .._errors import ProviderError, StreamError, TruncatedError
+from .._events import Wire
+from .._iterators import events
+from ._input import CHUNK, Source, add_file
+
+Kind = Wire | Literal["request"]
+WIRES: tuple[Wire, ...] = get_args(Wire)
+
+_KEYS: dict[bytes, Kind] = {
+    b"choices": "chat",
+    b"candidates": "gemini",
+    b"promptFeedback": "gemini",
+    b"usageMetadata": "gemini",
+    b"stop_reason": "anthropic",
+    b"sequence_number": "responses",
+    b"messages": "request",
+    b"input": "request",
+    b"contents": "request",
+}
+_TYPES: dict[bytes, Kind] = {
+    b"response": "responses",
+    b"chat.completion": "chat",
+    b"message": "anthropic",
+    b"content_block": "anthropic",
+}
+_NO_PAYLOAD = re.compile(rb"(?:\xef\xbb\xbf)?(?:event: ?(.*)|(?:id|retry|):)")
+_TOKEN = re.compile(rb'[][{}]|"((?:[^"\\]++|\\.)*+)"?(\s*:\s*(?:"([\w.]*)")?)?')
+
+
+def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    unfinished: list[bytes] = []
+    for chunk in chunks:
+        *ends, rest = re.split(rb"[\r\n]", chunk)
+        for end in ends:
+            yield b"".join([*unfinished, end])
+            unfinished.clear()
+        unfinished.append(rest)
+    yield b"".join(unfinished)
+
+
+def _by_type(name: bytes) -> Kind | None:
+    return next((kind for start, kind in _TYPES.items() if name.startswith(start)), None)
+
+
+def _signs(lines: Iterable[bytes]) -> Iterator[Kind | None]:
+    """What each outermost key says. Those deeper down may be a tool's, and say nothing."""
+    brackets = bytearray()
+    for line in lines:
+        if field := _NO_PAYLOAD.match(line):
+            # Any server may call its events "message".
+            yield _by_type(field[1]) if field[1] and field[1].strip() != b"message" else None
+            continue
+        for token in _TOKEN.finditer(line):
+            key, colon, value = token.groups()
+            if token[0] in b"[{":
+                brackets += token[0]
+            elif token[0] in b"]}":
+                del brackets[-1:]
+            elif colon and brackets == b"[{" and key in (b"role", b"type"):
+                # A list holds a stream's payloads or a request's messages, and only the latter are of type "message".
+                yield (key == b"type" and value != b"message" and _by_type(value or b"")) or "request"
+            elif colon and brackets.removeprefix(b"[") == b"{":
+                yield _by_type(value or b"") if key in (b"type", b"object") else _KEYS.get(key)
+
+
+def detect(source: Source, *, briefly: bool = False) -> Kind | None:
+    chunks = source.look_ahead(CHUNK) if briefly else source.look_ahead()
+    return next(filter(None, _signs(_lines(chunks))), None)
+
+
+def wire_of_an_error(source: Source) -> Wire:
+    """For an input that shows no wire, which can still be read if it is a provider's error."""
+    body = b"".join(source.look_ahead())
+    if not body.strip():
+        raise source.unreadable("it is empty")
+    try:
+        list(events([body], "chat"))
+    except ProviderError:
+        return "anthropic" if re.search(rb'"type":\s*"error"', body) else "chat"
+    except TruncatedError:
+        pass
+    except StreamError as error:
+        raise source.unreadable(str(error)) from None
+    raise source.unreadable("no payload in it shows which wire it is; name one with --wire")
+
+
+def find_wire(source: Source, given: Wire | None) -> Wire:
+    """A stream on another wire than the given one is refused, since it would read as one without calls."""
+    found = detect(source, briefly=given is not None)
+    if found == "request":
+        raise source.unreadable("it is a request, not a stream; toolwire rewrite and toolwire check read those")
+    if given and found and found != given:
+        raise source.unreadable(f"it is on the {found} wire, not on {given}")
+    return given or found or wire_of_an_error(source)
+
+
+def add_stream_arguments(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
+    parser.add_argument("--wire", choices=WIRES, help="the stream's wire (default: found from the content)")

@@ -1,0 +1,30 @@
+"""`toolwire rewrite`: a request with legal, unique and paired IDs."""
+
+import argparse
+
+from .._rewrite import SHAPES
+from ._input import Source, add_file
+from ._output import complain, write_data
+from ._request import NO_MESSAGES, Request, add_target
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_file(parser)
+    add_target(parser)
+    parser.add_argument("--wire", choices=SHAPES, help="the request's shape (default: found from the content)")
+    parser.add_argument("--repair", action="store_true", help="also mend the pairing of calls and results")
+
+
+def run(args: argparse.Namespace) -> int:
+    source = Source(args.file)
+    request = Request(source, args.wire, args.target)
+    body, notices = request.rewrite(repair=args.repair)
+    write_data(body)
+    if request.messages is None:
+        complain(f"{source.name}: {NO_MESSAGES}")
+    for notice in notices:
+        complain(notice.message)
+    if args.repair or not request.faults(body):
+        return 0
+    complain("calls and results still don't pair up; --repair mends that")
+    return 1

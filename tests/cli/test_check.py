@@ -1,0 +1,77 @@
+import json
+
+import pytest
+
+from tests.data import STREAM_CASES
+
+from .samples import BODIES, HISTORY, ONE_FOR_EACH_WIRE, STREAM
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("responses/final-overrides-deltas", 'would get read {"path":"wro; toolwire gives read {"path":"a.txt"}'),
+        ("responses/only-terminal-output", "would miss it"),
+        ("responses/connection-lost", "call 1 (read) is broken: it was cut off"),
+        ("chat/id-and-name-on-every-chunk", "would get readread"),
+        ("chat/index-from-one", "indexes don't count from 0"),
+        ("chat/no-ids", "would get no ID"),
+        ("chat/same-id-two-calls", "2 calls share the ID read:0"),
+        ("chat/call-sent-again-at-next-index", "would also get read"),
+        ("chat/framing-no-blank-lines", "blank lines between events are missing"),
+        ("anthropic/overloaded", "(overloaded_error): Overloaded"),
+    ],
+)
+def test_a_fault_in_words(toolwire, name, words):
+    status, out, err = toolwire("check", BODIES[name])
+    assert (status, err) == (1, "")
+    assert words in out.decode()
+
+
+def test_an_error_is_placed(toolwire):
+    body = b"HTTP/2 200\r\na: b\r\n\r\n" + STREAM.replace(b'"delta":"I', b'"delta":I')
+    assert b"fault: line 14: a payload is not JSON" in toolwire("check", body).out
+
+
+def test_events_that_anthropics_sdk_would_skip(toolwire):
+    lines = [line for line in BODIES["anthropic/plain"].splitlines(True) if not line.startswith(b"event:")]
+    assert b"fault: events have no event: line" in toolwire("check", b"".join(lines)).out
+
+
+@pytest.mark.parametrize(
+    "body", [*ONE_FOR_EACH_WIRE[1:], BODIES["responses/plain"], BODIES["chat/legacy-function-call"]]
+)
+def test_a_sound_stream(toolwire, body):
+    status, out, _ = toolwire("check", body)
+    assert (status, out.splitlines()[1:]) == (0, [b"no faults"])
+
+
+@pytest.mark.parametrize("name", ["chat/stop-with-calls", "chat/framing-last-event-unterminated"])
+def test_a_note_is_no_fault(toolwire, name):
+    status, out, _ = toolwire("check", BODIES[name])
+    assert (status, out.splitlines()[-1][:5]) == (0, b"note:")
+
+
+@pytest.mark.parametrize("case", [c for c in STREAM_CASES if c["calls"] and not c["error"]], ids=lambda c: c["name"])
+def test_the_relay_leaves_an_appending_client_nothing_to_get_wrong(toolwire, case):
+    assert b"client" not in toolwire("check", toolwire("relay", case["body"]).out).out
+
+
+def test_a_request_before_and_after_rewriting(toolwire):
+    status, out, _ = toolwire("check", HISTORY)
+    assert (status, out.count(b'"ls:0" is not legal for anthropic')) == (1, 2)
+    assert toolwire("check", toolwire("rewrite", HISTORY).out).status == 0
+    assert b"not legal" not in toolwire("check", HISTORY, "--target", "bedrock").out
+
+
+def test_a_result_in_the_wrong_place(toolwire):
+    messages = json.loads(toolwire("rewrite", HISTORY).out)["messages"]
+    messages[2]["content"].insert(0, {"type": "text", "text": "Here:"})
+    status, out, _ = toolwire("check", json.dumps(messages))
+    assert status == 1
+    assert out.endswith(b"moved to where the target needs it under toolwire rewrite --repair\n")
+
+
+def test_a_request_that_has_nothing_to_check(toolwire):
+    status, _, err = toolwire("check", '{"contents": []}')
+    assert (status, 'no "messages"' in err) == (2, True)
