@@ -1,21 +1,30 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 RUST := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: build test lint
+.PHONY: build demo test lint test-heavy fuzz fuzz-short
 
-build: $(VENV)/built
+build: $(VENV)/built $(VENV)/dev
 
-$(VENV)/ready: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet 'pip>=25.1'
-	$(BIN)/pip install --quiet --group dev
-	touch $@
+$(BIN)/maturin:
+	@echo "Setting up $(VENV)"
+	@$(PYTHON) -m venv $(VENV)
+	@$(INSTALL) --upgrade 'pip>=25.1' maturin
 
-$(VENV)/built: $(VENV)/ready $(RUST)
-	VIRTUAL_ENV=$(abspath $(VENV)) $(BIN)/maturin develop --release --quiet
-	touch $@
+$(VENV)/built: pyproject.toml $(RUST) | $(BIN)/maturin
+	@echo "Building the Rust core"
+	@PATH="$(abspath $(BIN)):$$PATH" $(INSTALL) --no-build-isolation --editable .
+	@touch $@
+
+$(VENV)/dev: pyproject.toml | $(BIN)/maturin
+	@echo "Installing the development tools"
+	@$(INSTALL) --group dev
+	@touch $@
+
+demo: $(VENV)/built
+	@$(BIN)/python examples/demo.py
 
 test: build
 	$(BIN)/pytest
@@ -26,7 +35,9 @@ lint: build
 	$(BIN)/mypy
 	$(BIN)/python -m mypy.stubtest toolwire._native
 	cargo fmt --all --check
-	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --workspace --all-targets -- -D warnings
+	cargo fmt --manifest-path rust/fuzz/Cargo.toml --check
+	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --quiet --workspace --all-targets -- -D warnings
+	cargo clippy --quiet --manifest-path rust/fuzz/Cargo.toml -- -D warnings
 
 # LiteLLM pins many packages, so it has an environment of its own.
 export LITELLM := $(abspath $(VENV)-litellm)/bin/litellm
@@ -35,8 +46,16 @@ $(LITELLM):
 	$(PYTHON) -m venv $(VENV)-litellm
 	$(VENV)-litellm/bin/pip install --quiet 'litellm[proxy]' msgspec
 
-.PHONY: test-heavy
 test-heavy: export PATH := $(PATH):/usr/sbin
 test-heavy: build $(LITELLM)
 	command -v nginx || { apt-get update -qq && apt-get install -y -qq nginx-light; }
 	$(BIN)/pytest tests/heavy/test_*.py
+
+FUZZ_SECONDS ?= 300
+
+fuzz: build
+	rust/fuzz/run -max_total_time=$(FUZZ_SECONDS)
+	TOOLWIRE_FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest tests/streams/test_differential.py
+
+fuzz-short:
+	rust/fuzz/run -seed=1 -runs=20000
