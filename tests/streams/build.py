@@ -1,0 +1,238 @@
+"""Frames for each wire, as bytes that add up to a stream. A field given as `...` is left out."""
+
+import json
+
+A, B = '{"path":"a.txt"}', '{"path":"b.txt"}'
+A1, A2, B1, B2 = A[:10], A[10:], B[:10], B[10:]
+DONE = b"data: [DONE]\n\n"
+WIRES = ("responses", "chat", "anthropic", "gemini")
+
+
+def given(fields):
+    return {key: value for key, value in fields.items() if value is not ...}
+
+
+def encode(value):
+    return json.dumps(value, separators=(",", ":")).encode()
+
+
+def data(**fields):
+    return b"data: " + encode(given(fields)) + b"\n\n"
+
+
+def event(type, **fields):
+    return f"event: {type}\n".encode() + data(type=type, **fields)
+
+
+def payloads(body):
+    return [json.loads(line[6:]) for line in body.splitlines() if line.startswith(b"data: {")]
+
+
+# Responses. Call `n` has the call ID `call_n`, the item ID `fc_n` and the output index `n`.
+
+
+def response(status, output, **fields):
+    return given({"id": "resp_1", "object": "response", "model": "m", "status": status, "output": output, **fields})
+
+
+CREATED = event("response.created", response=response("in_progress", []))
+
+
+def item(n, arguments="", **fields):
+    call = {"type": "function_call", "id": f"fc_{n}", "call_id": f"call_{n}", "name": "read", "arguments": arguments}
+    return given(call | fields)
+
+
+def custom_item(n, input=""):
+    return item(n, ..., type="custom_tool_call", input=input)
+
+
+def item_event(stage, index, item):
+    return event(f"response.output_item.{stage}", output_index=index, item=item)
+
+
+def added(n, arguments="", output_index=None, **fields):
+    return item_event("added", n if output_index is None else output_index, item(n, arguments, **fields))
+
+
+def item_done(n, arguments, output_index=None, **fields):
+    return item_event("done", n if output_index is None else output_index, item(n, arguments, **fields))
+
+
+def about(n, type, **fields):
+    return event(f"response.{type}", **{"output_index": n, "item_id": f"fc_{n}"} | fields)
+
+
+def delta(n, text, **fields):
+    return about(n, "function_call_arguments.delta", delta=text, **fields)
+
+
+def bare_delta(text):
+    return delta(0, text, output_index=..., item_id=...)
+
+
+def arguments_done(n, arguments, **fields):
+    return about(n, "function_call_arguments.done", arguments=arguments, **fields)
+
+
+def completed(*output, **fields):
+    return event("response.completed", response=response("completed", **{"output": list(output)} | fields))
+
+
+def incomplete(*output, reason="max_output_tokens"):
+    details = {"reason": reason}
+    return event("response.incomplete", response=response("incomplete", list(output), incomplete_details=details))
+
+
+def message_item(text):
+    content = [] if text is None else [{"type": "output_text", "text": text, "annotations": []}]
+    return {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
+
+
+def message_frames(n, text):
+    """A message's header, its text and its end."""
+    place = {"item_id": "msg_1", "content_index": 0}
+    part = about(n, "content_part.added", part=message_item("")["content"][0], **place)
+    return (
+        item_event("added", n, message_item(None)) + part,
+        about(n, "output_text.delta", delta=text, **place),
+        item_event("done", n, message_item(text)),
+    )
+
+
+def whole_item(n, item):
+    return item_event("added", n, item) + item_event("done", n, item)
+
+
+# Chat
+
+
+def chunk(choices, **fields):
+    envelope = {"id": "chatcmpl-1", "object": "chat.completion.chunk", "created": 1, "model": "m", "choices": choices}
+    return data(**envelope | fields)
+
+
+def say(finish=None, choice=0, **delta):
+    return chunk([{"index": choice, "delta": delta, "finish_reason": finish}])
+
+
+def entry(index, id=..., name=..., arguments=..., **fields):
+    function = given({"name": name, "arguments": arguments})
+    return given({"index": index, "id": id, "type": ... if id is ... else "function", "function": function, **fields})
+
+
+def header(index, id, arguments="", name="read", finish=None, choice=0, **fields):
+    return say(finish, choice, tool_calls=[entry(index, id, name, arguments, **fields)])
+
+
+def piece(index, arguments, id=..., name=..., finish=None, choice=0):
+    return header(index, id, arguments, name, finish, choice)
+
+
+ROLE = say(role="assistant")
+FINISH = say("tool_calls") + DONE
+
+# Anthropic
+
+
+def message(**fields):
+    start = {"id": "msg_1", "type": "message", "role": "assistant", "model": "m", "content": [], "stop_reason": None}
+    return start | {"usage": {"input_tokens": 5, "output_tokens": 1}} | fields
+
+
+MESSAGE_START = event("message_start", message=message())
+
+
+def tool_use(n, **fields):
+    return given({"type": "tool_use", "id": f"call_{n}", "name": "read", "input": {}, **fields})
+
+
+def block_start(index, block):
+    return event("content_block_start", index=index, content_block=block)
+
+
+def tool_start(index, **fields):
+    return block_start(index, tool_use(index, **fields))
+
+
+def block_delta(index, type, **fields):
+    return event("content_block_delta", index=index, delta={"type": type, **fields})
+
+
+def json_delta(index, text):
+    return block_delta(index, "input_json_delta", partial_json=text)
+
+
+def block_stop(index, **fields):
+    return event("content_block_stop", index=index, **fields)
+
+
+def text_frames(index, text):
+    return block_start(index, {"type": "text", "text": ""}), block_delta(index, "text_delta", text=text), block_stop(index)
+
+
+def message_end(reason="tool_use", **usage):
+    return event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": 9} | usage) + event(
+        "message_stop"
+    )
+
+
+# Gemini
+
+
+def parts(*parts, finish=..., index=..., **fields):
+    content = {"role": "model", "parts": list(parts)} if parts else ...
+    candidate = given({"content": content, "finishReason": finish, "index": index})
+    return data(**{"candidates": [candidate], "responseId": "r1", "modelVersion": "m"} | fields)
+
+
+def function_call(arguments=..., name="read", **fields):
+    args = arguments if arguments is ... else json.loads(arguments)
+    return {"functionCall": given({"name": name, "args": args, **fields})}
+
+
+def partial(path, last=False, **value):
+    return parts(function_call(name=..., partialArgs=[{"jsonPath": path, **value}], willContinue=... if last else True))
+
+
+PARTIAL_START = parts(function_call(willContinue=True))
+STOP = parts(finish="STOP")
+
+# Any wire
+
+START = {"responses": CREATED, "chat": ROLE, "anthropic": MESSAGE_START, "gemini": b""}
+CLEAN_END = {"responses": completed(), "chat": FINISH, "anthropic": message_end(), "gemini": STOP}
+CUT_END = {
+    "responses": incomplete(),
+    "chat": say("length") + DONE,
+    "anthropic": message_end("max_tokens"),
+    "gemini": parts(finish="MAX_TOKENS"),
+}
+
+
+def call_frames(wire, n, *pieces, **labels):
+    """Call `n`'s header, a frame for each piece, and its end. Gemini has only whole parts."""
+    id, name = labels.get("id", f"call_{n}"), labels.get("name", "read")
+    match wire:
+        case "responses":
+            deltas = [delta(n, text) for text in pieces]
+            return [added(n, call_id=id, name=name), *deltas, item_done(n, "".join(pieces), call_id=id, name=name)]
+        case "chat":
+            return [header(n, id, name=name), *(piece(n, text) for text in pieces)]
+        case "anthropic":
+            return [tool_start(n, id=id, name=name), *(json_delta(n, text) for text in pieces), block_stop(n)]
+    return [parts(function_call("".join(pieces) or ..., name, id=id))]
+
+
+def call(wire, n, *pieces, **labels):
+    return b"".join(call_frames(wire, n, *pieces, **labels))
+
+
+def text(wire, n, words):
+    if wire in ("responses", "anthropic"):
+        return b"".join((message_frames if wire == "responses" else text_frames)(n, words))
+    return say(content=words) if wire == "chat" else parts({"text": words})
+
+
+def reply(wire, *middle):
+    return b"".join([START[wire], *middle, CLEAN_END[wire]])
