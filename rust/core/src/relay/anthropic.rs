@@ -5,6 +5,7 @@ use super::sequence::{Next, Sequence};
 use super::{Context, Failure, Fate, REFUSED, Writer};
 use crate::calls::{Call, Verdict};
 use crate::event::{Fault, Reason};
+use crate::json::Value;
 use crate::json::write::{Edits, Members, new_object};
 use crate::reply::Touch;
 use crate::stream::Payload;
@@ -32,8 +33,15 @@ fn pass(payload: Payload, kind: &[u8], edits: Edits, out: &mut Output) -> Fate {
 
 impl Anthropic {
     fn send(&mut self, payload: Payload, out: &mut Output) -> Fate {
-        let [kind, index] = payload.root.pick(["type", "index"]);
+        let [kind, index, delta] = payload.root.pick(["type", "index", "delta"]);
         let kind = event_type(payload, kind);
+        // The SDK would look for a block that it does not have.
+        let unstarted = |&given: &i64| given >= self.next_index && self.sequence.shown_index(given).is_none();
+        match (&*kind, index.int().filter(unstarted)) {
+            (b"content_block_stop", Some(_)) => return Fate::Other,
+            (b"content_block_delta", Some(given)) => self.start_text(given, delta, out),
+            _ => {}
+        }
         let shown = match (&*kind, index.int()) {
             (b"content_block_start", given) => {
                 self.next_index += 1;
@@ -44,6 +52,17 @@ impl Anthropic {
         };
         let moved = shown.filter(|&shown| Some(shown) != index.int());
         pass(payload, &kind, moved.map(|shown| (index.range(), shown.to_string().into())).into_iter().collect(), out)
+    }
+
+    fn start_text(&mut self, given: i64, delta: Value, out: &mut Output) {
+        if let Some(key) = ["text", "thinking"].into_iter().find(|key| delta.get(key).is_string()) {
+            write_event(out, "content_block_start", |event| {
+                event.int("index", self.next_index);
+                event.object("content_block", |block| _ = block.string("type", key).string(key, ""));
+            });
+            self.sequence.start(given, self.next_index);
+            self.next_index += 1;
+        }
     }
 
     fn send_call(&mut self, call: &Call, out: &mut Output) {

@@ -35,6 +35,7 @@ impl Spelling for Chat {
     const CHOICES: &str = "choices";
     const FINISH_REASON: &str = "finish_reason";
     const USAGE: &str = "usage";
+    const TAKES_DONE: bool = true;
 
     fn is_sound(block: &Block) -> bool {
         block.standard

@@ -18,6 +18,8 @@ pub trait Spelling: Default + Send + Sync {
     const CHOICES: &str;
     const FINISH_REASON: &str;
     const USAGE: &str;
+    /// Whether its clients can be sent `[DONE]`, which ends a reply that has no finish reason.
+    const TAKES_DONE: bool;
 
     fn is_sound(block: &Block) -> bool;
     /// The name that a block keeps when it is framed anew.
@@ -206,6 +208,9 @@ impl<S: Spelling> Chunks<S> {
     }
 
     fn write_what_is_owed(&mut self, cx: &mut Context) {
+        if !S::TAKES_DONE && cx.reply.first_choice.provider_reason.is_empty() {
+            self.owed_reasons.insert(0);
+        }
         let mut writer = ChunkWriter { out: cx.out, envelope: &self.envelope, list: S::CHOICES };
         let usage = Some(cx.reply.usage.clone()).filter(|usage| !usage.is_empty());
         let add_usage = |chunk: &mut Members| usage.iter().for_each(|usage| _ = chunk.raw(S::USAGE, usage));

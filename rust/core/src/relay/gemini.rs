@@ -24,6 +24,7 @@ impl Spelling for Gemini {
     const CHOICES: &str = "candidates";
     const FINISH_REASON: &str = "finishReason";
     const USAGE: &str = "usageMetadata";
+    const TAKES_DONE: bool = false;
 
     fn is_sound(block: &Block) -> bool {
         block.standard && block.only_data
