@@ -168,7 +168,11 @@ def block_stop(index, **fields):
 
 
 def text_frames(index, text):
-    return block_start(index, {"type": "text", "text": ""}), block_delta(index, "text_delta", text=text), block_stop(index)
+    return (
+        block_start(index, {"type": "text", "text": ""}),
+        block_delta(index, "text_delta", text=text),
+        block_stop(index),
+    )
 
 
 def message_end(reason="tool_use", **usage):

@@ -35,14 +35,14 @@ def check_calls(wire, read, calls):
         taken.add(id)
 
 
-def check_reading(wire, reading, events):
+def check_reading(wire, reading, events, ends_as_it_came):
     """An SDK has the calls of these events, and an error just where it should."""
     finish = events[-1]
     check_calls(wire, reading.calls, calls_in(events))
     failed = finish.error or (of_type(events, BrokenToolCall) and finish.reason not in CUTS)
-    if isinstance(finish.error, ProviderError) and reading.label == "MALFORMED_FUNCTION_CALL":
-        return  # It passes as it came, and Gemini's SDK does not raise for it.
-    assert bool(reading.error) == bool(failed)
+    # The SDKs don't raise for an error that a provider gives as a finish reason or inside a choice.
+    unraised = isinstance(finish.error, ProviderError) and wire in ("chat", "gemini") and ends_as_it_came
+    assert bool(reading.error) == bool(failed) or unraised
     if reading.label and not failed and (calls_in(events) or calls_in(events, BrokenToolCall)):
         assert reading.label in LABELS[wire].get(finish.reason, {finish.provider_reason, "incomplete"})
 
@@ -52,5 +52,5 @@ def judge(core, wire, body, relayed, relay_events, *, readers=(sdks.final, sdks.
     events = assemble_chunks(core, wire, [body], text=False)
     assert [event for event in relay_events if not (type(event) is Notice and event.code == "shared_id")] == events
     for reader in readers:
-        check_reading(wire, reader(wire, relayed), events)
+        check_reading(wire, reader(wire, relayed), events, relayed.split()[-1:] == body.split()[-1:])
     assert without_comments(relay_chunks(core, wire, [relayed])[0]) == without_comments(relayed)

@@ -1,11 +1,39 @@
 """What holds for arguments on every wire: recoveries, clean ends, and when a call settles."""
 
+import json
+
 import pytest
 
 from toolwire import BrokenToolCall, ToolCall
 
 from . import sdks
-from .build import *
+from .build import (
+    A1,
+    A2,
+    B1,
+    CLEAN_END,
+    CUT_END,
+    PARTIAL_START,
+    START,
+    WIRES,
+    A,
+    B,
+    added,
+    arguments_done,
+    block_stop,
+    call,
+    call_frames,
+    delta,
+    function_call,
+    header,
+    item_done,
+    json_delta,
+    partial,
+    parts,
+    reply,
+    say,
+    tool_start,
+)
 from .replay import assemble, broken_in, calls_in, of_type
 from .table import broken, check, ok
 

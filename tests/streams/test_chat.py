@@ -1,9 +1,28 @@
 """The Chat wire: which call an entry belongs to, and what counts as its end."""
 
+import json
+
 from toolwire import ProtocolError, ProviderError, TruncatedError
 
 from . import sdks
-from .build import *
+from .build import (
+    A1,
+    A2,
+    B1,
+    B2,
+    CUT_END,
+    DONE,
+    FINISH,
+    A,
+    B,
+    chunk,
+    data,
+    entry,
+    given,
+    header,
+    piece,
+    say,
+)
 from .table import broken, check, ok, row, table
 
 pytestmark = sdks.quiet
@@ -20,7 +39,13 @@ def custom(index, id=..., **body):
 INDEXES = [
     row("interleaved", header(0, "a") + header(1, "b", B1) + piece(0, A) + piece(1, B2) + FINISH, ok(A), ok(B)),
     row("all at 0", FIRST + header(0, "b") + piece(0, B) + FINISH, ok(A, id="a"), ok(B, id="b"), notices=SHARED),
-    row("none", header(..., "a") + piece(..., A) + header(..., "b", B1) + piece(..., B2) + FINISH, ok(A), ok(B), notices=SHARED),
+    row(
+        "none",
+        header(..., "a") + piece(..., A) + header(..., "b", B1) + piece(..., B2) + FINISH,
+        ok(A),
+        ok(B),
+        notices=SHARED,
+    ),
     row("null", header(None, "a", A1) + piece(None, A2) + FINISH, ok(A)),
     row("only on the header", header(0, "a") + piece(..., A) + header(1, "b") + piece(..., B) + FINISH, ok(A), ok(B)),
     row("only on the pieces", header(..., "a") + piece(0, A1) + piece(0, A2) + FINISH, ok(A), notices=["stray_index"]),
@@ -46,14 +71,23 @@ INDEXES = [
     row("pieces before their header", piece(0, A1) + header(0, "a", A2) + FINISH, ok(A, id="a")),
     row(
         "each choice apart",
-        header(0, "a", A1) + header(0, "a", B1, choice=1) + piece(0, B2, choice=1) + piece(0, A2) + say("tool_calls", 1) + FINISH,
+        header(0, "a", A1)
+        + header(0, "a", B1, choice=1)
+        + piece(0, B2, choice=1)
+        + piece(0, A2)
+        + say("tool_calls", 1)
+        + FINISH,
         ok(A),
     ),
 ]
 
 IDS_AND_NAMES = [
     row("on every chunk", header(0, "a", A1) + header(0, "a", A2) + header(0, "a") + FINISH, ok(A)),
-    row("the name on every chunk", header(0, "a") + piece(0, A1, name="read") + piece(0, A2, name="read") + FINISH, ok(A)),
+    row(
+        "the name on every chunk",
+        header(0, "a") + piece(0, A1, name="read") + piece(0, A2, name="read") + FINISH,
+        ok(A),
+    ),
     row("empty ones", header(0, "a") + piece(0, A1, "", "") + piece(0, A2, None, None) + FINISH, ok(A, id="a")),
     row(
         "a known ID outranks the index",
@@ -63,22 +97,84 @@ IDS_AND_NAMES = [
         notices=SHARED,
     ),
     row("a known ID at another index", header(0, "a", A) + header(1, "a", B) + FINISH, ok(A, id="a"), ok(B, id="a")),
-    row("a known ID with another tool", FIRST + header(0, "a", B, "write") + FINISH, ok(A), ok(B, name="write"), notices=SHARED),
+    row(
+        "a known ID with another tool",
+        FIRST + header(0, "a", B, "write") + FINISH,
+        ok(A),
+        ok(B, name="write"),
+        notices=SHARED,
+    ),
     row("sent again", FIRST + header(1, "a", A) + header(2, "b", B) + FINISH, ok(A), ok(B), notices=["duplicate_call"]),
     row("sent again in place", FIRST + header(0, "a", A) + FINISH, ok(A), notices=["snapshots"]),
-    row("a new ID on each chunk", header(0, "a") + header(0, "b", A1) + header(0, "c", A2) + FINISH, ok(A, id="a"), notices=["changed_id"]),
-    row("a new ID with no name", header(0, "a") + piece(0, A1, "b") + piece(0, A2, "b") + FINISH, ok(A, id="a"), notices=["changed_id"]),
-    row("a new ID with no name opens an object", FIRST + piece(0, B, "b") + FINISH, ok(A), broken("no_name"), notices=SHARED),
-    row("a new ID after a cut call", header(0, "a", A1) + header(0, "b", B) + FINISH, broken("cut_off"), ok(B), notices=SHARED),
+    row(
+        "a new ID on each chunk",
+        header(0, "a") + header(0, "b", A1) + header(0, "c", A2) + FINISH,
+        ok(A, id="a"),
+        notices=["changed_id"],
+    ),
+    row(
+        "a new ID with no name",
+        header(0, "a") + piece(0, A1, "b") + piece(0, A2, "b") + FINISH,
+        ok(A, id="a"),
+        notices=["changed_id"],
+    ),
+    row(
+        "a new ID with no name opens an object",
+        FIRST + piece(0, B, "b") + FINISH,
+        ok(A),
+        broken("no_name"),
+        notices=SHARED,
+    ),
+    row(
+        "a new ID after a cut call",
+        header(0, "a", A1) + header(0, "b", B) + FINISH,
+        broken("cut_off"),
+        ok(B),
+        notices=SHARED,
+    ),
     row("a new ID that stays blank", FIRST + header(0, "b") + FINISH, ok(A), broken("ambiguous"), notices=SHARED),
-    row("another tool that stays blank", FIRST + header(0, "b", name="now") + FINISH, ok(A), ok("{}", name="now"), notices=SHARED),
-    row("another tool after a blank call", header(0, "a", name="now") + header(0, "b", A) + FINISH, ok("{}", name="now"), ok(A), notices=SHARED),
-    row("no ID, another name", header(0, ..., A) + header(0, ..., A, "write") + FINISH, ok(A), ok(A, name="write"), notices=SHARED),
-    row("no ID, another object", header(0, ..., A) + header(0, ..., B1) + piece(0, B2) + FINISH, ok(A), ok(B), notices=SHARED),
+    row(
+        "another tool that stays blank",
+        FIRST + header(0, "b", name="now") + FINISH,
+        ok(A),
+        ok("{}", name="now"),
+        notices=SHARED,
+    ),
+    row(
+        "another tool after a blank call",
+        header(0, "a", name="now") + header(0, "b", A) + FINISH,
+        ok("{}", name="now"),
+        ok(A),
+        notices=SHARED,
+    ),
+    row(
+        "no ID, another name",
+        header(0, ..., A) + header(0, ..., A, "write") + FINISH,
+        ok(A),
+        ok(A, name="write"),
+        notices=SHARED,
+    ),
+    row(
+        "no ID, another object",
+        header(0, ..., A) + header(0, ..., B1) + piece(0, B2) + FINISH,
+        ok(A),
+        ok(B),
+        notices=SHARED,
+    ),
     row("no ID, the same object", header(0, ..., A) + header(0, ..., A) + FINISH, ok(A), notices=["snapshots"]),
     row("no ID, twice at two indexes", header(0, ..., A) + header(1, ..., A) + FINISH, ok(A), ok(A)),
-    row("a split name", header(0, "a", name="re") + piece(0, ..., name="ad") + piece(0, A) + FINISH, ok(A), notices=["split_name"]),
-    row("a split name under one ID", header(0, "a", name="re") + header(0, "a", A, "ad") + FINISH, ok(A), notices=["split_name"]),
+    row(
+        "a split name",
+        header(0, "a", name="re") + piece(0, ..., name="ad") + piece(0, A) + FINISH,
+        ok(A),
+        notices=["split_name"],
+    ),
+    row(
+        "a split name under one ID",
+        header(0, "a", name="re") + header(0, "a", A, "ad") + FINISH,
+        ok(A),
+        notices=["split_name"],
+    ),
     row("the name after the ID", header(0, "a", name=...) + piece(0, A, name="read") + FINISH, ok(A, id="a")),
     row("the ID after the name", header(0, ...) + piece(0, A, "a") + FINISH, ok(A, id="a")),
     row("no name", piece(0, A, "a") + FINISH, broken("no_name")),
@@ -87,17 +183,42 @@ IDS_AND_NAMES = [
 SHAPES = [
     row("arguments as an object", header(0, "a", json.loads(A)) + FINISH, ok(A)),
     row("null arguments", header(0, "a", None) + piece(0, A) + FINISH, ok(A)),
-    row("two calls in a chunk", say(tool_calls=[entry(0, "a", "read", A), entry(1, "b", "read", B)]) + FINISH, ok(A), ok(B)),
-    row("text in a call's chunk", say(content="Hi", tool_calls=[entry(0, "a", "read", A)]) + FINISH, ok(A)),
-    row("empty lists and entries", say(tool_calls=[]) + say(tool_calls=None) + FIRST + say(tool_calls=[{"index": 1}]) + FINISH, ok(A)),
     row(
-        "a legacy function_call",
-        say(function_call={"name": "read", "arguments": A1}) + say(function_call={"arguments": A2}) + say("function_call") + DONE,
+        "two calls in a chunk",
+        say(tool_calls=[entry(0, "a", "read", A), entry(1, "b", "read", B)]) + FINISH,
+        ok(A),
+        ok(B),
+    ),
+    row("text in a call's chunk", say(content="Hi", tool_calls=[entry(0, "a", "read", A)]) + FINISH, ok(A)),
+    row(
+        "empty lists and entries",
+        say(tool_calls=[]) + say(tool_calls=None) + FIRST + say(tool_calls=[{"index": 1}]) + FINISH,
         ok(A),
     ),
-    row("a custom call", custom(0, "a", name="read", input="ls ") + custom(0, input="{") + FINISH, ok("ls {", kind="custom")),
-    row("a custom call that is cut", custom(0, "a", name="read", input="ls") + CUT_END["chat"], broken("cut_off"), end="length"),
-    row("a filter's chunks", chunk([], id="", object="") + FIRST + chunk([{"index": 0}], id="", object="") + FINISH, ok(A)),
+    row(
+        "a legacy function_call",
+        say(function_call={"name": "read", "arguments": A1})
+        + say(function_call={"arguments": A2})
+        + say("function_call")
+        + DONE,
+        ok(A),
+    ),
+    row(
+        "a custom call",
+        custom(0, "a", name="read", input="ls ") + custom(0, input="{") + FINISH,
+        ok("ls {", kind="custom"),
+    ),
+    row(
+        "a custom call that is cut",
+        custom(0, "a", name="read", input="ls") + CUT_END["chat"],
+        broken("cut_off"),
+        end="length",
+    ),
+    row(
+        "a filter's chunks",
+        chunk([], id="", object="") + FIRST + chunk([{"index": 0}], id="", object="") + FINISH,
+        ok(A),
+    ),
     row("a chunk with no choices", FIRST + chunk(...) + FINISH, ok(A)),
     row("a finish reason with no delta", FIRST + chunk([{"index": 0, "finish_reason": "stop"}]) + DONE, ok(A)),
     row("tool_calls is not a list", FIRST + say(tool_calls="x") + FINISH, ok(A), end=ProtocolError),
@@ -114,27 +235,55 @@ ENDS = [
     *(
         row(
             f"{word!r} on every chunk",
-            say(word, content="Hi") + header(0, "a", finish=word) + piece(0, A1, finish=word) + piece(0, A2, finish=word) + DONE,
+            say(word, content="Hi")
+            + header(0, "a", finish=word)
+            + piece(0, A1, finish=word)
+            + piece(0, A2, finish=word)
+            + DONE,
             ok(A),
         )
         for word in ("stop", "")
     ),
-    row("tool_calls after each, then stop", FIRST + say("tool_calls") + header(1, "b", B) + say("tool_calls") + say("stop") + DONE, ok(A), ok(B)),
-    row("a call after the finish reason, then nothing", FIRST + say("tool_calls") + header(1, "b"), ok(A), broken("cut_off"), end=TruncatedError),
+    row(
+        "tool_calls after each, then stop",
+        FIRST + say("tool_calls") + header(1, "b", B) + say("tool_calls") + say("stop") + DONE,
+        ok(A),
+        ok(B),
+    ),
+    row(
+        "a call after the finish reason, then nothing",
+        FIRST + say("tool_calls") + header(1, "b"),
+        ok(A),
+        broken("cut_off"),
+        end=TruncatedError,
+    ),
     row("usage after the finish reason", FIRST + say("tool_calls") + chunk([], usage=USAGE) + DONE, ok(A)),
     row("usage and no finish reason", FIRST + chunk([], usage=USAGE) + DONE, ok(A)),
     row("length, then stop", header(0, "a") + say("length") + say("stop") + DONE, broken("cut_off"), end="length"),
     row("a filter", header(0, "a", A1) + say("content_filter") + DONE, broken("cut_off"), end="content_filter"),
     row(
         "a cut that only the native reason shows",
-        header(0, "a") + chunk([{"index": 0, "delta": {}, "finish_reason": "tool_calls", "native_finish_reason": "MAX_TOKENS"}]) + DONE,
+        header(0, "a")
+        + chunk([{"index": 0, "delta": {}, "finish_reason": "tool_calls", "native_finish_reason": "MAX_TOKENS"}])
+        + DONE,
         broken("cut_off"),
         end="length",
     ),
     row("an unknown reason", FIRST + say("abort") + DONE, ok(A), end="other"),
-    row("an error in mid-stream", FIRST + header(1, "b", B1) + data(error={"message": "boom"}), ok(A), broken("cut_off"), end=ProviderError),
+    row(
+        "an error in mid-stream",
+        FIRST + header(1, "b", B1) + data(error={"message": "boom"}),
+        ok(A),
+        broken("cut_off"),
+        end=ProviderError,
+    ),
     row("the finish reason error", FIRST + say("error") + DONE, ok(A), end=ProviderError),
-    row("an error inside a choice", FIRST + chunk([{"index": 0, "delta": {}, "error": {"message": "boom"}}]), ok(A), end=ProviderError),
+    row(
+        "an error inside a choice",
+        FIRST + chunk([{"index": 0, "delta": {}, "error": {"message": "boom"}}]),
+        ok(A),
+        end=ProviderError,
+    ),
     row("input after the end", FIRST + FINISH + header(1, "b", B) + b"data: ?\n\n", ok(A)),
 ]
 

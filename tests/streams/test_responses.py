@@ -1,9 +1,36 @@
 """The Responses wire: which arguments win, and which call a frame belongs to."""
 
+import json
+
 from toolwire import ProtocolError, ProviderError, TruncatedError
 
 from . import sdks
-from .build import *
+from .build import (
+    A1,
+    A2,
+    B1,
+    B2,
+    DONE,
+    A,
+    B,
+    about,
+    added,
+    arguments_done,
+    bare_delta,
+    call,
+    completed,
+    custom_item,
+    delta,
+    event,
+    incomplete,
+    item,
+    item_done,
+    item_event,
+    message_item,
+    response,
+    text,
+    whole_item,
+)
 from .table import broken, check, ok, row, table
 
 pytestmark = sdks.quiet
@@ -28,7 +55,12 @@ AUTHORITY = [
         ok(B, source="arguments_done"),
         notices=DIFFERS,
     ),
-    row("the terminal event outranks deltas", STREAMED + completed(item(0, C)), ok(C, source="terminal"), notices=DIFFERS),
+    row(
+        "the terminal event outranks deltas",
+        STREAMED + completed(item(0, C)),
+        ok(C, source="terminal"),
+        notices=DIFFERS,
+    ),
     row("deltas outrank the header", added(0, B) + delta(0, A) + completed(), ok(A, source="deltas")),
     row("the header alone", added(0, B) + completed(), ok(B, source="opening")),
     row("the header is the first piece", added(0, A1) + delta(0, A2) + completed(), ok(A)),
@@ -54,7 +86,12 @@ AUTHORITY = [
         notices=DIFFERS,
     ),
     row("an incomplete item", STREAMED + item_done(0, A, status="incomplete") + completed(), broken("cut_off")),
-    row("incomplete in the terminal event", STREAMED + incomplete(item(0, A, status="incomplete")), broken("cut_off"), end="length"),
+    row(
+        "incomplete in the terminal event",
+        STREAMED + incomplete(item(0, A, status="incomplete")),
+        broken("cut_off"),
+        end="length",
+    ),
     row(
         "the last call is cut",
         call("responses", 0, A) + added(1) + delta(1, B1) + incomplete(item(0, A), item(1, B1)),
@@ -66,7 +103,9 @@ AUTHORITY = [
     row("a confirmed {} needs no clean end", added(0) + arguments_done(0, "{}"), ok("{}"), end=TruncatedError),
     row("an unconfirmed {} does", added(0) + delta(0, "{}"), broken("cut_off"), end=TruncatedError),
     row("a bare [DONE]", added(0) + DONE, ok("{}")),
-    row("a custom call", CUSTOM + item_event("done", 0, custom_item(0, "ls {")) + completed(), ok("ls {", kind="custom")),
+    row(
+        "a custom call", CUSTOM + item_event("done", 0, custom_item(0, "ls {")) + completed(), ok("ls {", kind="custom")
+    ),
     row("a custom call at a clean end", CUSTOM + completed(), ok("ls {", kind="custom")),
     row("an empty custom call", whole_item(0, custom_item(0)) + completed(), ok("", kind="custom")),
     row("a custom call that says null", whole_item(0, custom_item(0, "null")) + completed(), ok("null", kind="custom")),
@@ -78,7 +117,9 @@ AUTHORITY = [
     ),
     row(
         "a failure keeps what had settled",
-        call("responses", 0, A) + added(1) + event("response.failed", response=response("failed", [], error={"code": "x"})),
+        call("responses", 0, A)
+        + added(1)
+        + event("response.failed", response=response("failed", [], error={"code": "x"})),
         ok(A),
         broken("cut_off"),
         end=ProviderError,
@@ -102,8 +143,12 @@ ROUTING = [
     ),
     row(
         "another item ID on every event",
-        BOTH + delta(1, B, item_id="x") + delta(0, A1, item_id="y") + delta(0, A2, item_id="z")
-        + item_done(0, "", id="w") + completed(item(0, id="v"), item(1, id="u")),
+        BOTH
+        + delta(1, B, item_id="x")
+        + delta(0, A1, item_id="y")
+        + delta(0, A2, item_id="z")
+        + item_done(0, "", id="w")
+        + completed(item(0, id="v"), item(1, id="u")),
         ok(A, id="call_0"),
         ok(B, id="call_1"),
     ),
@@ -119,11 +164,24 @@ ROUTING = [
         ok(A),
         ok(B),
     ),
-    row("a message's index used again", text("responses", 0, "Hi") + STREAMED + completed(message_item("Hi"), item(0, A)), ok(A)),
-    row("a call's index used again", STREAMED + text("responses", 0, "Hi") + completed(item(0, A), message_item("Hi")), ok(A)),
+    row(
+        "a message's index used again",
+        text("responses", 0, "Hi") + STREAMED + completed(message_item("Hi"), item(0, A)),
+        ok(A),
+    ),
+    row(
+        "a call's index used again",
+        STREAMED + text("responses", 0, "Hi") + completed(item(0, A), message_item("Hi")),
+        ok(A),
+    ),
     row(
         "no index and no item ID",
-        added(0, **KEYLESS) + bare_delta(A) + item_done(0, "", **KEYLESS) + added(1, **KEYLESS) + bare_delta(B) + completed(),
+        added(0, **KEYLESS)
+        + bare_delta(A)
+        + item_done(0, "", **KEYLESS)
+        + added(1, **KEYLESS)
+        + bare_delta(B)
+        + completed(),
         ok(A),
         ok(B),
     ),
@@ -140,12 +198,23 @@ ROUTING = [
     ),
     row(
         "a header after a keyless call's final value",
-        added(0, **KEYLESS) + arguments_done(0, A, output_index=..., item_id=...) + added(1, **KEYLESS) + bare_delta(B) + completed(),
+        added(0, **KEYLESS)
+        + arguments_done(0, A, output_index=..., item_id=...)
+        + added(1, **KEYLESS)
+        + bare_delta(B)
+        + completed(),
         ok(A),
         ok(B),
     ),
-    row("a bare delta and one open call", call("responses", 0, A) + added(1) + bare_delta(B) + completed(), ok(A), ok(B)),
-    row("a delta fits two, both get finals", BOTH + bare_delta(A) + item_done(0, A) + completed(item(1, B)), ok(A), ok(B)),
+    row(
+        "a bare delta and one open call", call("responses", 0, A) + added(1) + bare_delta(B) + completed(), ok(A), ok(B)
+    ),
+    row(
+        "a delta fits two, both get finals",
+        BOTH + bare_delta(A) + item_done(0, A) + completed(item(1, B)),
+        ok(A),
+        ok(B),
+    ),
     row(
         "a delta fits two, one gets a final",
         BOTH + delta(1, B) + bare_delta(A) + item_done(0, A) + completed(),
@@ -161,7 +230,12 @@ ROUTING = [
         end=ProtocolError,
     ),
     row("deltas before their header", delta(0, A1) + added(0) + delta(0, A2) + completed(), ok(A, id="call_0")),
-    row("deltas before two headers", delta(0, A) + delta(1, B) + added(1) + added(0) + completed(), ok(A, id="call_0"), ok(B, id="call_1")),
+    row(
+        "deltas before two headers",
+        delta(0, A) + delta(1, B) + added(1) + added(0) + completed(),
+        ok(A, id="call_0"),
+        ok(B, id="call_1"),
+    ),
     row("deltas with no header", delta(0, A) + completed(), broken("no_name")),
     row("deltas named by the terminal event", delta(0, A) + completed(item(0)), ok(A, id="call_0")),
     row("only an item done", item_done(0, A) + completed(), ok(A)),
@@ -169,7 +243,12 @@ ROUTING = [
     row("no terminal output", call("responses", 0, A) + completed(output=...), ok(A)),
     row("the same item done twice", call("responses", 0, A) + item_done(0, A) + completed(item(0, A)), ok(A)),
     row("the same header twice", added(0) + STREAMED + completed(), ok(A)),
-    row("listed twice in the terminal event", call("responses", 0, A) + completed(item(0, A), item(0, A)), ok(A), notices=["duplicate_call"]),
+    row(
+        "listed twice in the terminal event",
+        call("responses", 0, A) + completed(item(0, A), item(0, A)),
+        ok(A),
+        notices=["duplicate_call"],
+    ),
     row(
         "sent again as another item",
         call("responses", 0, A) + call("responses", 1, A, id="call_0") + call("responses", 2, B) + completed(),
@@ -179,7 +258,9 @@ ROUTING = [
     ),
     row(
         "one call_id, other arguments",
-        call("responses", 0, A) + call("responses", 1, B, id="call_0") + completed(item(0, A), item(1, B, call_id="call_0")),
+        call("responses", 0, A)
+        + call("responses", 1, B, id="call_0")
+        + completed(item(0, A), item(1, B, call_id="call_0")),
         ok(A, id="call_0"),
         ok(B, id="call_0"),
     ),
@@ -196,8 +277,18 @@ ROUTING = [
         ok(B, id="call_1"),
     ),
     row("renamed, and the only one left", added(0) + completed(item(9, A)), ok(A, id="call_0", source="terminal")),
-    row("renamed, with none left", call("responses", 0, A) + completed(item(0, A), item(9, A)), ok(A), ok(A, id="call_9")),
-    row("unknown IDs and another name", call("responses", 0, A) + completed(item(9, A, name="write")), ok(A), ok(A, name="write")),
+    row(
+        "renamed, with none left",
+        call("responses", 0, A) + completed(item(0, A), item(9, A)),
+        ok(A),
+        ok(A, id="call_9"),
+    ),
+    row(
+        "unknown IDs and another name",
+        call("responses", 0, A) + completed(item(9, A, name="write")),
+        ok(A),
+        ok(A, name="write"),
+    ),
     row(
         "renamed, with several left",
         BOTH + completed(item(8, A), item(9, B)),
@@ -205,7 +296,12 @@ ROUTING = [
         broken("cut_off"),
         end=ProtocolError,
     ),
-    row("an index that is no number", added(0) + delta(0, A, output_index="x") + completed(), broken("cut_off"), end=ProtocolError),
+    row(
+        "an index that is no number",
+        added(0) + delta(0, A, output_index="x") + completed(),
+        broken("cut_off"),
+        end=ProtocolError,
+    ),
 ]
 
 
