@@ -1,5 +1,8 @@
 """The Rust core's twin in plain Python: the fallback, and the reference for differential tests."""
 
+from .assembler import Assembler
 from .ids import rewrite_ids, rewrite_messages
+from .relay import Relay
+from .sse.frames import FrameParser
 
-__all__ = ["rewrite_ids", "rewrite_messages"]
+__all__ = ["Assembler", "FrameParser", "Relay", "rewrite_ids", "rewrite_messages"]

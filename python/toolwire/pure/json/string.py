@@ -4,7 +4,8 @@ import json
 import re
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_OPEN_SURROGATE = re.compile(rb"\xed[\xa0-\xaf].", re.DOTALL)
+_ENCODED_SURROGATE = re.compile(rb"\xed[\xa0-\xbf][\x80-\xbf]")
+_OPEN_SURROGATE = re.compile(rb"\xed[\xa0-\xaf][\x80-\xbf]")
 
 
 def unescape(body: bytes, out: bytearray) -> None:
@@ -34,8 +35,13 @@ def lossy(data: bytes | bytearray) -> str:
 
 
 def replace_surrogates(data: bytes | bytearray) -> str:
-    """WTF-8 as text, with U+FFFD for each lone surrogate."""
-    return _SURROGATE.sub("\ufffd", data.decode("utf-8", "surrogatepass"))
+    """WTF-8 as text, with U+FFFD for each lone surrogate and for what is not UTF-8."""
+    return lossy(_ENCODED_SURROGATE.sub("\ufffd".encode(), data))
+
+
+def size(text: str) -> int:
+    """How many bytes `text` takes as UTF-8, which is what the limits count."""
+    return len(text.encode())
 
 
 def text(body: bytes) -> str:

@@ -1,6 +1,7 @@
 """A checked JSON text with an index of where its values lie. Nothing is decoded until it is asked for."""
 
 import re
+import sys
 from collections.abc import Iterator
 
 from . import scan, string
@@ -47,6 +48,18 @@ class Value:
         return string.text(self.key_body)
 
     @property
+    def is_null(self) -> bool:
+        return self.kind == "null"
+
+    @property
+    def is_object(self) -> bool:
+        return self.kind == "object"
+
+    @property
+    def is_string(self) -> bool:
+        return self.kind == "string"
+
+    @property
     def is_true(self) -> bool:
         return self.raw == b"true"
 
@@ -83,10 +96,10 @@ class Value:
 MISSING = Value(b"", b"", 0, 0)
 
 
-def parse_first(data: bytes, max_depth: int) -> Value:
-    """Reads the first value in `data`, whatever follows it."""
+def parse_first(data: bytes, max_depth: int, at: int = 0) -> Value:
+    """Reads the first value in `data` from `at` on, whatever follows it."""
     parents = [Value(b"", b"", 0, 0)]
-    for step, key, start, end in scan.walk(data, 0, max_depth):
+    for step, key, start, end in scan.walk(data, at, max_depth):
         if step == "close":
             parents.pop().end = end
             continue
@@ -101,3 +114,8 @@ def parse(data: bytes, max_depth: int) -> Value:
     value = parse_first(data, max_depth)
     scan.expect_end(data, value.end)
     return value
+
+
+def parse_checked(data: bytes) -> Value:
+    """Reads JSON that has been checked, or that we wrote."""
+    return parse(data, sys.maxsize)
