@@ -17,7 +17,6 @@ pub mod wires;
 type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
 type Set<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;
 type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
-type OrderedSet<T> = indexmap::IndexSet<T, foldhash::fast::RandomState>;
 
 /// Empties a buffer that is reused from chunk to chunk, and lets it go if it has grown, so that idle streams stay small.
 #[inline]

@@ -204,6 +204,12 @@ impl<'a> Value<'a> {
         unescaped(self.body(), self.has_escapes())
     }
 
+    /// Like [`Self::word`], for a string that may be written out again: it has no lone surrogates.
+    #[inline]
+    pub fn name(self) -> Cow<'a, [u8]> {
+        if self.has_escapes() { self.text().into_owned().into_bytes().into() } else { self.body().into() }
+    }
+
     #[inline]
     pub fn is(self, word: &str) -> bool {
         *self.word() == *word.as_bytes()

@@ -2,8 +2,11 @@
 //!
 //! Calls are cut out of their frames and sent whole. A finish reason waits behind any call that is still to be sent.
 
+use std::collections::BTreeSet;
+
 use super::output::{Held, Output};
 use super::{Context, Failure, Fate, Writer};
+use crate::Map;
 use crate::calls::{Call, Verdict};
 use crate::event::Fault;
 use crate::json::Value;
@@ -11,7 +14,6 @@ use crate::json::write::{self, Edits, Members, new_object};
 use crate::reply::{Choice, Reply, Touch};
 use crate::sse::blocks::{Block, Content};
 use crate::stream::Payload;
-use crate::{Map, OrderedSet};
 
 /// How a wire spells its chunks.
 pub trait Spelling: Default + Send + Sync {
@@ -81,7 +83,7 @@ pub struct Chunks<S> {
     /// A frame with a finish reason and those after it, their calls cut out.
     held: Vec<Held>,
     /// The choices that must yet be sent a finish reason.
-    owed_reasons: OrderedSet<i64>,
+    owed_reasons: BTreeSet<i64>,
     /// The latest usage was cut, or has chunks after it. OpenAI's SDK keeps that of the last chunk.
     owes_usage: bool,
 }
@@ -127,7 +129,7 @@ impl<S: Spelling> Chunks<S> {
     fn send_finish(&mut self, payload: Payload, cx: &mut Context) {
         let mut edits = Edits::new();
         for (index, word) in finishing::<S>(payload.root) {
-            self.owed_reasons.swap_remove(&index);
+            self.owed_reasons.remove(&index);
             let choice = cx.reply.choice(index);
             if choice.roster.opened > 0 && !word.is(S::finish_reason(choice)) {
                 let mut agreed = Vec::new();
@@ -242,7 +244,7 @@ impl<S: Spelling> Writer for Chunks<S> {
             return self.hold(payload.block, cx.reply);
         }
         if !self.owed_reasons.is_empty() {
-            finishing::<S>(chunk).for_each(|(index, _)| _ = self.owed_reasons.swap_remove(&index));
+            finishing::<S>(chunk).for_each(|(index, _)| _ = self.owed_reasons.remove(&index));
         }
         Ok(self.send(payload, Edits::new(), cx))
     }

@@ -109,7 +109,7 @@ fn reaches_the_client(payload: Payload) -> bool {
 fn provider_message(error: Value) -> String {
     let [message, detail] = error.pick(["message", "detail"]);
     let words = [error, message, detail].into_iter().find(|value| !value.body().is_empty());
-    words.map_or("the provider reported an error".into(), |words| words.text().into_owned())
+    words.map_or("the provider reported an error with no message".into(), |words| words.text().into_owned())
 }
 
 /// Turns one wire's frames into what its clients can take.

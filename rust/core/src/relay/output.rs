@@ -1,7 +1,7 @@
 //! Writes frames: as they came, edited, or new.
 
 use crate::json::write::{self, Edits};
-use crate::json::{Document, Value};
+use crate::json::{Document, Value, string};
 use crate::sse::blocks::{Block, Content};
 use crate::stream::Payload;
 
@@ -29,7 +29,7 @@ impl Output {
     /// A new frame. An empty `event` is left out.
     pub fn frame(&mut self, event: &[u8], data: impl FnOnce(&mut Vec<u8>)) {
         if !event.is_empty() {
-            self.line(b"event: ", |out| out.extend_from_slice(event));
+            self.line(b"event: ", |out| out.extend_from_slice(string::lossy(event).as_bytes()));
             self.bytes.push(b'\n');
         }
         self.line(b"data: ", data);

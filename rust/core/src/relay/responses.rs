@@ -88,7 +88,7 @@ impl Responses {
         edits.extend(shown.filter(|_| shown != given).map(|shown| (index.range(), shown.to_string().into())));
         let fate = if payload.block.standard && edits.is_empty() { Fate::Passed } else { Fate::Other };
         edits.extend(self.renumber(number.int()).map(|ours| (number.range(), ours.to_string().into())));
-        let name = if payload.block.event.is_empty() { kind.word() } else { payload.block.event.into() };
+        let name = if payload.block.event.is_empty() { kind.name() } else { payload.block.event.into() };
         out.pass(payload.block, payload.block.standard, &name, edits);
         fate
     }

@@ -160,7 +160,7 @@ impl Progress {
             return Some(self.late_event.take().map_or(range.start, |late| late.0));
         }
         self.other_lines |= content != Content::Data || value_start != b"data: ".len();
-        self.has_id |= name == b"id";
+        self.has_id |= name == b"id" && content != Content::Bare;
         match content {
             Content::Nothing => {}
             Content::Bare => {

@@ -18,7 +18,7 @@ use crate::turn::Part;
 const LONGEST_UNTIDY_USAGE: usize = 2048;
 
 pub(crate) fn event_type<'a>(payload: Payload<'a>, kind: Value<'a>) -> Cow<'a, [u8]> {
-    if kind.is_string() { kind.word() } else { Cow::Borrowed(payload.block.event) }
+    if kind.is_string() { kind.name() } else { Cow::Borrowed(payload.block.event) }
 }
 
 enum Block {

@@ -6,8 +6,8 @@ use super::lookup::{Entry, Keys};
 use crate::Map;
 use crate::calls::{Piece, Verdict};
 use crate::event::Fault;
-use crate::json::Value;
 use crate::json::fingerprint::{Fingerprint, digest, fingerprint};
+use crate::json::{Value, scan};
 use crate::reply::Reply;
 
 #[derive(Clone, Copy)]
@@ -67,7 +67,7 @@ pub fn pair(listed: &[(Keys, Value)], entries: &[Entry], reply: &Reply) -> Resul
     }
     let max_depth = reply.budget.limits.depth;
     let print =
-        |text: &[u8]| fingerprint(if matches!(text.trim_ascii(), b"" | b"null") { b"{}" } else { text }, max_depth);
+        |text: &[u8]| fingerprint(if matches!(scan::trim(text), b"" | b"null") { b"{}" } else { text }, max_depth);
     let streamed = reply.calls.iter().zip(entries).map(|(call, entry)| Sighting {
         call_id: if call.made_up_id { "" } else { &call.id },
         item_id: &entry.item_id,
