@@ -52,9 +52,21 @@ class Correction(Enum):
 INCOMPLETE_ITEM = Notice("incomplete_item", "a built-in tool's call was cut off, and left out")
 
 
+# A relay's own errors have this member, so that a reader behind it does not take a sent `{}` for a placeholder.
+SENT_CALLS_ARE_WHOLE = "sent_calls_are_whole"
+
+
+class VouchingError(ProviderError):
+    """An error with that member. Users are given a plain `ProviderError`."""
+
+
 def reported(error: Value) -> ProviderError:
     """The fault that a provider's error value stands for."""
-    return provider_error(to_python(error))
+    fault = provider_error(to_python(error))
+    is_flat = all(member.kind not in ("array", "object") for member in error.members)
+    if is_flat and error.get(SENT_CALLS_ARE_WHOLE).is_true:
+        return VouchingError(fault.message, fault.type, fault.code)
+    return fault
 
 
 def described(message: str, kind: str | None = None) -> ProviderError:

@@ -3,11 +3,11 @@
 from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from .._errors import ProtocolError, StreamError, TruncatedError
+from .._errors import ProtocolError, ProviderError, StreamError, TruncatedError
 from .._events import Item, Reason
 from .._limits import Limits
 from .calls import Call, CallBuffers, Piece, Roster
-from .event import CUTS, INCOMPLETE_ITEM, SUCCESSES, TEXT_KINDS, Broken, TextKind
+from .event import CUTS, INCOMPLETE_ITEM, SUCCESSES, TEXT_KINDS, Broken, TextKind, VouchingError
 from .json import Value, string
 from .limits import count_fault, depth_fault
 from .turn import TextSlot, Turn
@@ -147,6 +147,8 @@ class Reply(CallBuffers):
         return "tool_calls" if reason == "stop" and self._needs_result else reason
 
     def _fault_at(self, ending: Ending | StreamError) -> StreamError | None:
+        if isinstance(ending, VouchingError):
+            return ProviderError(ending.message, ending.type, ending.code)
         if isinstance(ending, StreamError):
             return ending.with_traceback(None)  # Its frames would keep the whole stream alive.
         labels = [choice.label for choice in self.choices.values() if choice.seen]
@@ -168,6 +170,7 @@ class Reply(CallBuffers):
             if call.is_open:
                 choice = self.choice(call.choice)
                 labelled = ending is Ending.TERMINAL or choice.label is Label.FINAL
-                self.settle_call(call, clean=labelled and choice.reason in SUCCESSES and not self.fault)
+                clean = labelled and choice.reason in SUCCESSES and not self.fault
+                self.settle_call(call, clean or isinstance(ending, VouchingError))
         if not self.fault and any(call.verdict is Broken.TOO_DEEP for call in self.calls):
             self.fault = depth_fault(self.limits)

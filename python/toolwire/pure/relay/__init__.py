@@ -85,7 +85,7 @@ class _RelayedStream(Stream):
         # The SDKs trip on a BOM, and half a line would run into the error that follows it.
         harmless = block.content is not Content.BOM and (not block.cut or self.reply.finished)
         if harmless and (self._takes_comments or not block.raw.strip(b"\r\n")):
-            self.out.unsent += block.raw
+            self.out.pass_on(block, sound=True, event="")
 
     def _on_payload(self, payload: Payload) -> None:
         if self._ended:
@@ -105,8 +105,10 @@ class _RelayedStream(Stream):
     def _on_end(self, done: Block | None) -> None:
         if not self._ended:
             self._write_end(None)
-        # Anthropic's SDK parses every frame that has a name, and Gemini's every frame.
-        if not done or self.failed or self._wire == "gemini" or (self._wire == "anthropic" and done.event):
+        if not done or self.failed:
+            return
+        # Gemini's SDK parses every frame, and Anthropic's every one with a name, which would cost it the calls.
+        if self._wire == "gemini" or (self._wire == "anthropic" and done.event and self.reply.calls):
             return
         if done.standard:
             self.out.unsent += done.raw

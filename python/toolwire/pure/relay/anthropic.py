@@ -53,7 +53,7 @@ class Anthropic(Writer):
 
     def write_error(self, failure: Failure) -> None:
         kind = "permission_error" if failure.code == REFUSED else "api_error"
-        self._write_event("error", error=new_object(type=kind, message=failure.message))
+        self._write_event("error", error=failure.describe(type=kind))
 
     def _write_event(self, kind: str, **fields: Json) -> None:
         self.out.frame(new_object(type=kind, **fields), kind)

@@ -40,6 +40,13 @@ class Chat(Chunks):
             if any(field and field.key in _CALLS for field in part.members)
         ]
 
+    def complete(self, chunk: Value) -> list[Edit]:
+        choices, marker = chunk.pick("choices", "object")
+        if choices.is_null and marker.text == "chat.completion.chunk":
+            return [write.set_member(chunk, "choices", b"[]")]
+        lacking = (choice for choice in choices.items if choice.is_object and choice.get("delta").is_null)
+        return [write.set_member(choice, "delta", b"{}") for choice in lacking]
+
     def envelope(self, chunk: Value) -> list[bytes]:
         # The SDK passes over a chunk that is not marked as one.
         marker = write.member("object", "chat.completion.chunk")

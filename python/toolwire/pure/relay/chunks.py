@@ -64,6 +64,10 @@ class Chunks(Writer):
         """Whether a chunk holds just the reply's calls from this one on, each as it would be written."""
         return False
 
+    def complete(self, chunk: Value) -> list[Edit]:
+        """Adds what a chunk lacks that the SDK would stop at, and so lose the calls."""
+        return []
+
     def on_sent(self, index: int, choice: Value) -> None:
         """Sees each choice that is sent on."""
 
@@ -93,10 +97,10 @@ class Chunks(Writer):
     def end(self, last: Payload | None) -> Failure | None:
         if last:
             self._keep_envelope(last.root)
-        self._send_settled_calls()
         failure = self.failure(last)
         if failure or self.reply.fault:
             self._release_without_reasons()
+        self._send_settled_calls()
         for payload in self._take_held():
             self._send_finish(payload)
         if failure:
@@ -132,7 +136,7 @@ class Chunks(Writer):
             self.on_sent(index, choice)
         if payload.root.get(self.USAGE):
             self._owes_usage = False
-        self.pass_on(payload.block, edits)
+        self.pass_on(payload.block, edits + self.complete(payload.root) if self.reply.calls else edits)
 
     def _send_finish(self, payload: Payload) -> None:
         """Sends a frame with its finish reasons, which are made to agree with the calls."""

@@ -62,4 +62,4 @@ class Gemini(Chunks):
 
     def write_error(self, failure: Failure) -> None:
         code, status = (403, "PERMISSION_DENIED") if failure.code == REFUSED else (500, "INTERNAL")
-        self.out.frame(new_object(error=new_object(code=code, message=failure.message, status=status)))
+        self.out.frame(new_object(error=failure.describe(code=code, status=status)))

@@ -10,11 +10,14 @@ from ..wires import Payload
 
 # A line end in JSON can only be spacing, and in an event's name it must not end the line.
 _ON_ONE_LINE = bytes.maketrans(b"\r\n", b"  ")
+# What a held frame costs in memory however short it is.
+_SMALLEST_HELD = 128
 
 
 class Output:
     def __init__(self) -> None:
         self.unsent = bytearray()
+        self._sent_an_id = False
 
     def take(self) -> bytes:
         taken = bytes(self.unsent)
@@ -29,6 +32,7 @@ class Output:
 
     def pass_on(self, block: Block, sound: bool, event: str, edits: Sequence[Edit] = ()) -> None:
         """A block with these edits to its payload. If it is not `sound` it is framed anew, under `event`."""
+        self._sent_an_id |= block.has_id
         if sound and not edits:
             self.unsent += block.raw
         elif sound and (start := block.payload_start) is not None:
@@ -38,8 +42,8 @@ class Output:
             self.frame(splice(block.payload, edits), event)
 
     def heartbeat(self) -> None:
-        """A comment that keeps idle time-outs from firing."""
-        self.unsent += b":\n\n"
+        """A comment that holds off idle time-outs. After an `id`, OpenAI's SDK takes a blank line for a frame."""
+        self.unsent += b":\n" if self._sent_an_id else b":\n\n"
 
 
 class Held:
@@ -49,7 +53,7 @@ class Held:
         # Unless its bytes can go out as they are, only its payload is kept.
         as_it_is = block.standard and block.payload_start is not None
         self._block = block if as_it_is else replace(block, content=Content.DATA, raw=b"", standard=False)
-        self.size = len(self._block.raw or block.payload)
+        self.size = max(len(self._block.raw or block.payload), _SMALLEST_HELD)
 
     def read(self) -> Payload:
         return Payload(self._block, parse_checked(self._block.payload))

@@ -6,8 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 from ..._errors import LimitError, ProtocolError, ProviderError, StreamError, TruncatedError
 from ..._events import Item, ToolCall
-from ..event import CUTS, Broken
-from ..json.write import new_object
+from ..event import CUTS, SENT_CALLS_ARE_WHOLE, Broken
+from ..json.write import Json, member, members, new_object
 from ..reply import Reply
 from ..sse.blocks import Block, Content
 from ..wires import Payload
@@ -30,10 +30,16 @@ class Failure(NamedTuple):
 
     code: str
     message: str
+    follows_calls: bool
+
+    def describe(self, **fields: Json) -> bytes:
+        """An error object: these fields, and then those that it has on every wire."""
+        vouching = [member(SENT_CALLS_ARE_WHOLE, b"true")] if self.follows_calls else []
+        return new_object(*members(**fields, message=self.message), *vouching)
 
     def for_openai(self) -> bytes:
         kind = "permission_error" if self.code == REFUSED else "server_error"
-        return new_object(message=self.message, type=kind, code=self.code, param=None)
+        return self.describe(type=kind, code=self.code, param=None)
 
 
 class Writer(ABC):
@@ -75,17 +81,17 @@ class Writer(ABC):
 
     def failure(self, last: Payload | None) -> Failure | None:
         """The error that a finished stream must end with, if it needs one of ours."""
-        reply = self.reply
+        reply, follows_calls = self.reply, any(call.is_whole for call in self.reply.calls)
         if isinstance(reply.fault, ProviderError) and last and _reaches_the_client(last):
             return None
         if reply.fault:
-            return Failure(_CODES[type(reply.fault)], str(reply.fault))
+            return Failure(_CODES[type(reply.fault)], str(reply.fault), follows_calls)
         if self.refusal and reply.reason not in CUTS:
-            return Failure(REFUSED, self.refusal)
+            return Failure(REFUSED, self.refusal, follows_calls)
         for call in reply.calls:
             if isinstance(call.verdict, Broken) and reply.choice(call.choice).reason not in CUTS:
                 message = f"tool call {call.index} is broken ({call.verdict.value}), and was not sent"
-                return Failure("broken_tool_call", message)
+                return Failure("broken_tool_call", message, follows_calls)
         return None
 
 

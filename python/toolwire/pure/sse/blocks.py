@@ -31,6 +31,7 @@ class Block:
     payload_start: int | None = None  # Where in `raw` the payload starts, if it lies there in one piece.
     standard: bool = False  # A standard parser would read the same frame from `raw`.
     only_data: bool = False  # It has no line but `data: ` lines.
+    has_id: bool = False
     cut: bool = False  # The input ended inside it.
 
 
@@ -43,6 +44,7 @@ class _Progress:
     after_crlf: bool = False
     content: Content = Content.NOTHING
     only_data: bool = True
+    has_id: bool = False
     event: bytes = b""
     # An `event` line after the payload may turn out to start the next frame.
     late_event: bytes | None = None
@@ -65,6 +67,7 @@ class _Progress:
         if content is not Content.NOTHING and self.has_payload and self._ends_before(content, data):
             return self.late_event_start or start
         self.only_data &= line.startswith(b"data: ")
+        self.has_id |= name == b"id" and content is not Content.BARE
         if content is Content.BARE:
             self.payload = slice(self.payload.start if self.content is Content.BARE else start, end)
             self.content = Content.BARE
@@ -158,4 +161,6 @@ class Scanner:
             payload, payload_start = raw[block.payload], block.payload.start
         else:
             payload, payload_start = bytes(block.joined), None
-        return Block(block.content, payload, raw, block.event, payload_start, standard, block.only_data, cut)
+        return Block(
+            block.content, payload, raw, block.event, payload_start, standard, block.only_data, block.has_id, cut
+        )

@@ -18,12 +18,13 @@ from .partial import BadEntry, Partial
 _BUILT_INS = ("executableCode", "codeExecutionResult", "toolCall", "toolResponse")
 _CALL_FIELDS = ("id", "name", "args", "partialArgs", "willContinue")
 _FILTERS = (
-    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR"),
+    *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION"),
     *("IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION"),
 )
 _REASONS: dict[str, Reason] = {
     "STOP": "stop",
     "MAX_TOKENS": "length",
+    "CONTINUATION": "length",
     "MALFORMED_FUNCTION_CALL": "error",
     **dict.fromkeys(_FILTERS, "content_filter"),
 }
