@@ -1,7 +1,7 @@
 """Relays the Anthropic wire. Its SDK finds a block by its place in a list, so indexes must have no gaps."""
 
 from ..calls import Call
-from ..json import write
+from ..json import Value, write
 from ..json.write import Edit, Json, new_object
 from ..reply import Reply, Touch
 from ..wires import Payload
@@ -69,15 +69,26 @@ class Anthropic(Writer):
 
     def _send(self, payload: Payload) -> None:
         kind, index = payload.event_type, payload.root.get("index")
-        given = index.integer
+        given, started = index.integer, self._sequence.started
+        # The SDK would look for a block that it does not have.
+        if given is not None and given >= self._next_index and given not in started:
+            if kind == "content_block_stop":
+                return
+            if kind == "content_block_delta":
+                self._start_text(given, payload.root.get("delta"))
         new_index = self._take_index() if kind == "content_block_start" else None
         if given is None:
             return self._pass_on(payload, kind)
         if new_index is not None:
             self._sequence.start(given, new_index)
-        started = self._sequence.started
         shown = started.pop(given, given) if kind == "content_block_stop" else started.get(given, given)
         self._pass_on(payload, kind, *([] if shown == given else [write.replace(index, shown)]))
+
+    def _start_text(self, given: int, delta: Value) -> None:
+        if key := next((key for key in ("text", "thinking") if delta.get(key).is_string), None):
+            index, block = self._take_index(), new_object(write.member("type", key), write.member(key, ""))
+            self._write_event("content_block_start", index=index, content_block=block)
+            self._sequence.start(given, index)
 
     def _send_call(self, call: Call) -> None:
         index, delta = self._take_index(), new_object(type="input_json_delta", partial_json=call.arguments.text)

@@ -17,6 +17,7 @@ class Chat(Chunks):
     CHOICES = "choices"
     FINISH_REASON = "finish_reason"
     USAGE = "usage"
+    TAKES_DONE = True
     NO_CONTENT = write.members(delta=b"{}")
 
     def __init__(self, reply: Reply, out: Output, hook: Hook | None) -> None:

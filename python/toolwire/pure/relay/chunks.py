@@ -24,6 +24,7 @@ class Chunks(Writer):
     CHOICES: ClassVar[str]
     FINISH_REASON: ClassVar[str]
     USAGE: ClassVar[str]
+    TAKES_DONE: ClassVar[bool]  # Whether its clients can be sent `[DONE]`, which ends a reply with no finish reason.
     NO_CONTENT: ClassVar[Sequence[bytes]]  # The members of a choice that says nothing.
 
     def __init__(self, reply: Reply, out: Output, hook: Hook | None) -> None:
@@ -196,6 +197,8 @@ class Chunks(Writer):
         return len(self.out.unsent) == before
 
     def _write_what_is_owed(self) -> None:
+        if not (self.TAKES_DONE or self.reply.choices[0].provider_reason):
+            self._owed_reasons.add(0)
         usage = [write.member(self.USAGE, bytes(self.reply.usage))] if self.reply.usage else []
         if usage and self._owes_usage and not self._owed_reasons:
             self.write_chunk(0, self.NO_CONTENT, usage)

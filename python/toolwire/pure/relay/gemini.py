@@ -28,6 +28,7 @@ class Gemini(Chunks):
     CHOICES = "candidates"
     FINISH_REASON = "finishReason"
     USAGE = "usageMetadata"
+    TAKES_DONE = False
     NO_CONTENT = ()
 
     def pass_on(self, block: Block, edits: list[Edit]) -> None:
