@@ -54,11 +54,34 @@ PIECES = [
     *('{"a":"x\ny\\\t"}', '{"a":"x\ty"}', '"{\\"a\\":1}"', '{"a":1}{"a":1}', '{}{"a":1}', '{"a":[[[[[[1]]]]]]}'),
 ]
 WORDS = [
-    *("error", "stop", "STOP", "ſtop", "length", "MAX_TOKENS", "tool_calls", "tool_use", "refusal", "content_filter"),
+    *(
+        "error",
+        "stop",
+        "STOP",
+        "\u017ftop",
+        "length",
+        "MAX_TOKENS",
+        "tool_calls",
+        "tool_use",
+        "refusal",
+        "content_filter",
+    ),
     *("incomplete", "failed", "completed", "message", "MALFORMED_FUNCTION_CALL", "custom_tool_call", "client"),
-    *("call_0", "call_1", "fc_0", "fc_1", "read", "write", "x" * 120),
+    *("call_0", "call_1", "fc_0", "fc_1", "read", "write", "x" * 120, " " * 600, "y" * 4100),
 ]
-PATHS = ["$", "$.a", "$.a.b", "$.a[0]", "$.a[1]", "$.a[٣]", "$['a\\'\"']", '$["\\u0061"]', "$['\\x']", "$.", "$[0]"]
+PATHS = [
+    "$",
+    "$.a",
+    "$.a.b",
+    "$.a[0]",
+    "$.a[1]",
+    "$.a[\u0663]",
+    "$['a\\'\"']",
+    '$["\\u0061"]',
+    "$['\\x']",
+    "$.",
+    "$[0]",
+]
 ODD_VALUES = [
     *(None, True, False, 0, 1, 2, -1, 7, 1.5, [], Members(), [None], [Members()], Members([["a", 1]])),
     *(b"-0", b"1e999", b"1.0", b"9" * 18, b"9" * 19, b"%d" % 2**127, b"-%d" % 2**127, b"9" * 4400),

@@ -102,7 +102,7 @@ class Reply(CallBuffers):
         return call
 
     def add_piece(self, call: Call, piece: Piece) -> None:
-        if piece and call.arguments.pieces:
+        if piece and call.arguments.has_begun:
             self.touched = Touch.LATER_PIECE
         super().add_piece(call, piece)
 

@@ -18,6 +18,9 @@ from .call import Call, Verdict
 
 __all__ = ["Call", "CallBuffers", "Piece", "Roster", "Source", "Verdict"]
 
+# A call of up to this many bytes is checked again each time that it is closed.
+_LONGEST_RECHECKED = 512
+
 
 @dataclass
 class Roster:
@@ -143,8 +146,13 @@ class CallBuffers:
     def close_call(self, call: Call) -> None:
         """Settles a call that the provider has closed, if it is whole as it stands. Otherwise it waits for the end."""
         call.closed = True
-        if call.is_open and not (call.problem() or call.arguments.problem()):
-            call.arguments.settle()
+        arguments = call.arguments
+        if not call.is_open or arguments.wait_for_the_end:
+            return
+        if arguments.problem() or call.problem():
+            arguments.wait_for_the_end = string.size(call.id + call.name) + len(arguments.buffer) > _LONGEST_RECHECKED
+        else:
+            arguments.settle()
             self._pass_verdict(call, Verdict.WHOLE)
 
     def settle_call(self, call: Call, clean: bool) -> None:

@@ -81,9 +81,11 @@ class Arguments:
     # The opening value and the deltas after it; or the best final value alone. WTF-8.
     buffer: bytearray = field(default_factory=bytearray)
     source: Source = Source.OPENING
-    pieces: int = 0
     spoiled: bool = False  # Deltas went missing or came from another call, so only a final value can be trusted.
     streamed_start: int = 0  # Where a preview starts: after a placeholder that the call opened with.
+    # They were long and could not settle when their call closed. To try at each later close would take quadratic time.
+    wait_for_the_end: bool = False
+    _has_pieces: bool = False
     _opening_end: int = 0
     _last_piece_start: int = 0
     _snapshots: bool = True  # Each piece started with the one before it.
@@ -94,6 +96,15 @@ class Arguments:
     @property
     def has_final(self) -> bool:
         return self.source > Source.DELTAS
+
+    @property
+    def has_begun(self) -> bool:
+        """Whether a delta or a final value has come."""
+        return self._has_pieces or self.has_final
+
+    @property
+    def last_piece(self) -> bytes:
+        return bytes(self.buffer[self._last_piece_start :])
 
     def spoil(self) -> None:
         self.spoiled = not self.has_final
@@ -133,7 +144,7 @@ class Arguments:
         self._valid_utf8 &= piece.decode_into(self.buffer)
         self._snapshots &= self.buffer.startswith(self.buffer[self._last_piece_start : start], start)
         self._last_piece_start = start
-        self.pieces += 1
+        self._has_pieces = True
 
     def finalize(self, source: Source, piece: Piece) -> bool:
         """Takes a final value if it is the best yet, and returns whether it corrects what was streamed."""
@@ -142,9 +153,10 @@ class Arguments:
         if source < self.source or self.counts_as_blank(final):
             return False
         before = self.current()
-        streamed = (self.pieces > 0 or self.has_final) and not self.counts_as_blank(before)
-        self.buffer, self.source, self._valid_utf8, self.spoiled = final, source, valid_utf8, False
-        self.pieces = self._opening_end = self._last_piece_start = 0
+        streamed = self.has_begun and not self.counts_as_blank(before)
+        self.buffer, self.source, self._valid_utf8 = final, source, valid_utf8
+        self.spoiled = self.wait_for_the_end = False
+        self._opening_end = self._last_piece_start = 0
         self._snapshots = True
         return streamed and not (before == final if self.custom else same(before, bytes(final), self.max_depth))
 

@@ -6,7 +6,7 @@ from ..json.write import Edit, copy, new_array, new_object
 from ..reply import Choice, Reply
 from ..sse.blocks import Block
 from ..wires.chat import message
-from .chunks import Chunks
+from .chunks import Chunks, copy_what_fits
 from .output import Output
 from .writer import Failure, Hook
 
@@ -51,7 +51,7 @@ class Chat(Chunks):
     def envelope(self, chunk: Value) -> list[bytes]:
         # The SDK passes over a chunk that is not marked as one.
         marker = write.member("object", "chat.completion.chunk")
-        return [*copy(chunk, "choices", "usage", "obfuscation", "object", "error"), marker]
+        return [*copy_what_fits(chunk, "choices", "usage", "obfuscation", "object", "error"), marker]
 
     def on_sent(self, index: int, choice: Value) -> None:
         if choice.get("delta").get("role"):

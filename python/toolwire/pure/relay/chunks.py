@@ -17,6 +17,19 @@ from ..wires import Payload
 from .output import Held, Output
 from .writer import Failure, Hook, Writer
 
+_LONGEST_ENVELOPE = 4096
+
+
+def copy_what_fits(chunk: Value, *without: str) -> list[bytes]:
+    """The members that fit in an envelope. It is repeated for every call, so a long one would multiply the output."""
+    copied, room = [], _LONGEST_ENVELOPE
+    for member in chunk.members:
+        size = len(member.key_body) + len(member.raw)
+        if member.key not in without and size <= room:
+            copied.append(write.as_spelled(member))
+            room -= size
+    return copied
+
 
 class Chunks(Writer):
     """A subclass says how its wire spells chunks."""

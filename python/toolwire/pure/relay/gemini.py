@@ -6,7 +6,7 @@ from ..json.write import Edit, new_array, new_object
 from ..reply import Choice
 from ..sse.blocks import Block
 from ..wires import gemini, or_else
-from .chunks import Chunks
+from .chunks import Chunks, copy_what_fits
 from .writer import REFUSED, Failure
 
 
@@ -47,7 +47,7 @@ class Gemini(Chunks):
         return [write.replace(parts, new_array(others))] if len(others) < len(parts.items) else []
 
     def envelope(self, chunk: Value) -> list[bytes]:
-        return write.copy(chunk, "candidates", "usageMetadata", "error")
+        return copy_what_fits(chunk, "candidates", "usageMetadata", "error")
 
     def is_standard(self, chunk: Value, first_call: int) -> bool:
         parts = [part for choice in chunk.get("candidates").items for part in _parts(choice).items if _is_call(part)]

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from ..._errors import ProtocolError
+from ..._limits import Limits
 from ..event import reported
 from ..json import Value, string
+from ..limits import Budget
 from ..reply import Reply
 from ..sse.blocks import Block, Content
 
@@ -53,6 +55,15 @@ class Decoder(ABC):
     @abstractmethod
     def turn(self) -> list[bytes]:
         """The entries, as JSON, that the reply adds to a history."""
+
+
+def gather(payloads: Iterable[bytes], limits: Limits) -> list[bytes]:
+    """The payloads that a whole response is unfolded into. They can be many times its size, and are held at once."""
+    budget, gathered = Budget(limits), []
+    for payload in payloads:
+        budget.charge(len(payload))
+        gathered.append(payload)
+    return gathered
 
 
 def check_for_error(payload: Payload, body: Value) -> None:

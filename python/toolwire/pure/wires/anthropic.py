@@ -15,9 +15,9 @@ from ..json.write import copy, new_array, new_object
 from ..limits import frame_fault
 from ..reply import Ending, Reply
 from ..turn import Part, write_parts
-from . import Decoder, Payload, Tokens, check_for_error, count, or_else, read_index
+from . import Decoder, Payload, Tokens, check_for_error, count, gather, or_else, read_index
 
-# Merged usage is tidied of its overwritten members once it is this long.
+# Merged usage is tidied of its overwritten members once it is this long, and twice as long as when last tidied.
 _LONGEST_UNTIDY_USAGE = 2048
 _REASONS: dict[str, Reason] = {
     "end_turn": "stop",
@@ -46,6 +46,7 @@ class Anthropic(Decoder):
         # Any other block than a call or a server's tool is only followed for the turn.
         self._blocks: dict[int, Call | _ServerBlock | Draft] = {}
         self._latest = 0  # The block that an event with no index is about.
+        self._tidy_usage_bytes = 0
 
     def read(self, payload: Payload) -> Iterable[bytes] | None:
         root = payload.root
@@ -66,7 +67,7 @@ class Anthropic(Decoder):
             case "message_stop":
                 self.reply.finish(Ending.TERMINAL)
             case "message":
-                return [*_unfold(root), new_object(type="message_stop")]
+                return gather(_unfold(root, is_whole=True), self.reply.limits)
         return None
 
     def _start_message(self, message: Value) -> Iterable[bytes] | None:
@@ -77,7 +78,7 @@ class Anthropic(Decoder):
             if content.items:
                 self.reply.touch()
         elif content.items:
-            return _unfold(message)
+            return gather(_unfold(message, is_whole=False), self.reply.limits)
         else:
             self._started = True
             self.reply.identify(id, model)
@@ -189,8 +190,9 @@ class Anthropic(Decoder):
         if not later:
             return
         reply.usage[-1:] = b"%b%b}" % (b"," if reply.usage else b"{", b",".join(later))
-        if len(reply.usage) > _LONGEST_UNTIDY_USAGE:
+        if len(reply.usage) > max(_LONGEST_UNTIDY_USAGE, 2 * self._tidy_usage_bytes):
             reply.usage = bytearray(Draft.of(parse_checked(bytes(reply.usage)), 1).to_json())
+            self._tidy_usage_bytes = len(reply.usage)
         if len(reply.usage) > reply.limits.frame_bytes:
             raise frame_fault(reply.limits)
 
@@ -216,8 +218,8 @@ def write_call(call: Call, input: bytes) -> bytes:
     return new_object(*write.members(type="tool_use", id=call.id, name=call.name, input=input), *call.write_extra(0))
 
 
-def _unfold(message: Value) -> Iterator[bytes]:
-    """The events, short of `message_stop`, that a message with content would have been streamed as."""
+def _unfold(message: Value, is_whole: bool) -> Iterator[bytes]:
+    """The events that a message with content would have been streamed as."""
     start = new_object(*copy(message, "content", *_STOP_FIELDS), content=b"[]", stop_reason=None)
     yield new_object(type="message_start", message=start)
     for index, block in enumerate(message.get("content").items):
@@ -231,3 +233,5 @@ def _unfold(message: Value) -> Iterator[bytes]:
     if not message.get("stop_reason").is_null:
         delta = new_object(*(write.as_spelled(member) for member in message.members if member.key in _STOP_FIELDS))
         yield new_object(type="message_delta", delta=delta, usage=new_object(*copy(message.get("usage"))))
+    if is_whole:
+        yield new_object(type="message_stop")

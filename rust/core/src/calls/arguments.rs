@@ -89,13 +89,17 @@ pub struct Arguments {
     /// The opening value and the deltas after it; or the best final value alone. WTF-8.
     buffer: Vec<u8>,
     opening_end: usize,
+    /// The opening value is blank or `{}`.
+    placeholder: bool,
     last_piece_start: usize,
-    pub pieces: usize,
+    pieces: usize,
     /// Some piece did not start with the one before it.
     incremental: bool,
     invalid_utf8: bool,
     /// Deltas went missing or came from another call, so only a final value can be trusted.
     spoiled: bool,
+    /// They were long and could not settle when their call closed. To try at each later close would take quadratic time.
+    pub wait_for_the_end: bool,
     pub source: Source,
     nesting: Nesting,
     scanned: usize,
@@ -112,6 +116,15 @@ impl Arguments {
 
     pub fn has_final(&self) -> bool {
         self.source > Source::Deltas
+    }
+
+    /// Whether a delta or a final value has come.
+    pub fn has_begun(&self) -> bool {
+        self.pieces > 0 || self.has_final()
+    }
+
+    pub fn last_piece(&self) -> &[u8] {
+        &self.buffer[self.last_piece_start..]
     }
 
     pub fn spoil(&mut self) {
@@ -143,8 +156,7 @@ impl Arguments {
 
     /// What a preview shows: the streamed text without a placeholder that it opened with.
     pub fn streamed(&self) -> &[u8] {
-        let (opening, rest) = self.buffer.split_at(self.opening_end);
-        if self.counts_as_blank(opening) || is_empty_object(opening) { rest } else { &self.buffer }
+        &self.buffer[if self.placeholder { self.opening_end } else { 0 }..]
     }
 
     pub fn open_with(&mut self, piece: Piece) {
@@ -154,6 +166,7 @@ impl Arguments {
         let deltas = std::mem::take(&mut self.buffer);
         self.invalid_utf8 |= !piece.decode_into(&mut self.buffer);
         self.opening_end = self.buffer.len();
+        self.placeholder = self.counts_as_blank(&self.buffer) || is_empty_object(&self.buffer);
         self.last_piece_start += self.opening_end;
         self.buffer.extend(deltas);
     }
@@ -187,7 +200,7 @@ impl Arguments {
             return false;
         }
         let before = self.current(max_depth);
-        let streamed = (self.pieces > 0 || self.has_final()) && !self.counts_as_blank(before);
+        let streamed = self.has_begun() && !self.counts_as_blank(before);
         let corrects = streamed && !if self.custom { before == buffer } else { same(before, &buffer, max_depth) };
         *self = Self { custom: self.custom, buffer, invalid_utf8, source, ..Self::default() };
         corrects

@@ -14,6 +14,9 @@ use crate::json::Value;
 use crate::json::fingerprint::{Fingerprint, digest, fingerprint};
 use crate::reply::{Reply, Touch};
 
+/// A call of up to this many bytes is checked again each time that it is closed.
+const LONGEST_RECHECKED: usize = 512;
+
 /// How the calls of one choice are numbered and told apart.
 #[derive(Default)]
 pub struct Roster {
@@ -115,7 +118,7 @@ impl Reply {
         if piece.is_empty() {
             return Ok(());
         }
-        if self.calls[call].arguments.pieces > 0 {
+        if self.calls[call].arguments.has_begun() {
             self.touch = Touch::LaterPiece;
         }
         self.change_arguments(call, |arguments| arguments.add(piece))
@@ -155,11 +158,15 @@ impl Reply {
     pub fn close_call(&mut self, call: usize) {
         let max_depth = self.budget.limits.depth;
         self.calls[call].closed = true;
-        if self.calls[call].is_open()
-            && self.check_call(call).and_then(|()| self.calls[call].arguments.check(max_depth)).is_ok()
-        {
+        if !self.calls[call].is_open() || self.calls[call].arguments.wait_for_the_end {
+            return;
+        }
+        if self.calls[call].arguments.check(max_depth).and_then(|()| self.check_call(call)).is_ok() {
             self.calls[call].arguments.settle(max_depth);
             self.pass_verdict(call, Verdict::Whole);
+        } else {
+            let Call { id, name, arguments, .. } = &mut self.calls[call];
+            arguments.wait_for_the_end = id.len() + name.len() + arguments.len() > LONGEST_RECHECKED;
         }
     }
 

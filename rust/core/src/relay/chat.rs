@@ -1,6 +1,6 @@
 //! How Chat chunks are spelled.
 
-use super::chunks::{ChunkWriter, Spelling};
+use super::chunks::{ChunkWriter, Spelling, copy_what_fits};
 use super::{Failure, write_openai_error};
 use crate::Set;
 use crate::calls::Call;
@@ -72,10 +72,9 @@ impl Spelling for Chat {
     }
 
     fn copy_envelope(chunk: Value, envelope: &mut Members) {
+        copy_what_fits(chunk, &["choices", "usage", "obfuscation", "object", "error"], envelope);
         // The SDK passes over a chunk that is not marked as one.
-        envelope
-            .copy(chunk, &["choices", "usage", "obfuscation", "object", "error"])
-            .string("object", "chat.completion.chunk");
+        envelope.string("object", "chat.completion.chunk");
     }
 
     fn sent(&mut self, choice: Value, index: i64) {

@@ -51,6 +51,18 @@ pub trait Spelling: Default + Send + Sync {
     fn write_error(failure: &Failure, error: &mut Members);
 }
 
+/// Copies the members that fit in an envelope. It is repeated for every call, so a long one would multiply the output.
+pub fn copy_what_fits(chunk: Value, except: &[&str], envelope: &mut Members) {
+    const LONGEST_ENVELOPE: usize = 4096;
+    let mut room = LONGEST_ENVELOPE;
+    for member in chunk.members().filter(|member| !member.key_in(except)) {
+        if let Some(left) = room.checked_sub(member.key_body().len() + member.raw().len()) {
+            envelope.raw(member.key_body(), member.raw());
+            room = left;
+        }
+    }
+}
+
 pub struct ChunkWriter<'a> {
     out: &'a mut Output,
     envelope: &'a [u8],

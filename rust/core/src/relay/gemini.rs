@@ -1,6 +1,6 @@
 //! How Gemini chunks are spelled.
 
-use super::chunks::{ChunkWriter, Spelling};
+use super::chunks::{ChunkWriter, Spelling, copy_what_fits};
 use super::{Failure, REFUSED};
 use crate::calls::{Call, Source, Verdict};
 use crate::json::Value;
@@ -47,7 +47,7 @@ impl Spelling for Gemini {
     }
 
     fn copy_envelope(chunk: Value, envelope: &mut Members) {
-        envelope.copy(chunk, &["candidates", "usageMetadata", "error"]);
+        copy_what_fits(chunk, &["candidates", "usageMetadata", "error"], envelope);
     }
 
     fn is_standard(chunk: Value, calls: &[Call]) -> bool {

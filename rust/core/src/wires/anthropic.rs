@@ -2,19 +2,20 @@
 
 use std::borrow::Cow;
 
-use super::{Read, check_for_error, count, read_index, text_piece};
+use super::{Read, Unfolding, check_for_error, count, read_index, text_piece};
 use crate::Map;
 use crate::calls::arguments::check_object;
 use crate::calls::{Broken, Call, Piece};
 use crate::event::{Fault, Reason, TextKind, Tokens};
 use crate::json::write::{self, Members, new_object};
 use crate::json::{Document, Draft, Value, scan, string};
+use crate::limits::Limits;
 use crate::reply::{Label, Reply};
 use crate::shortcut::{Target, Vouched};
 use crate::stream::Payload;
 use crate::turn::Part;
 
-/// Merged usage is tidied of its overwritten members once it is this long.
+/// Merged usage is tidied of its overwritten members once it is this long, and twice as long as when last tidied.
 const LONGEST_UNTIDY_USAGE: usize = 2048;
 
 pub(crate) fn event_type<'a>(payload: Payload<'a>, kind: Value<'a>) -> Cow<'a, [u8]> {
@@ -39,6 +40,7 @@ pub(crate) struct Decoder {
     blocks: Map<i64, Block>,
     /// The block that an event with no index is about.
     latest: i64,
+    tidy_usage_bytes: usize,
 }
 
 impl Decoder {
@@ -58,11 +60,11 @@ impl Decoder {
             b"content_block_stop" => self.stop_block(index, root.get("incomplete").is_true(), reply)?,
             b"message_start" => return self.start_message(message, reply),
             b"message_delta" => {
-                merge_usage(usage, reply)?;
+                merge_usage(usage, &mut self.tidy_usage_bytes, reply)?;
                 set_reason(delta.get("stop_reason"), reply);
             }
             b"message_stop" => return Ok(Read::Terminal),
-            b"message" => return Ok(Read::Unfolded(unfold(root, true))),
+            b"message" => return unfold(root, true, reply.budget.limits),
             _ => {}
         }
         Ok(Read::Done)
@@ -79,7 +81,7 @@ impl Decoder {
                 reply.touch();
             }
         } else if has_blocks {
-            return Ok(Read::Unfolded(unfold(message, false)));
+            return unfold(message, false, reply.budget.limits);
         } else {
             self.started = true;
             reply.identify(id, model);
@@ -237,19 +239,24 @@ fn set_reason(word: Value, reply: &mut Reply) {
 }
 
 /// Later figures replace earlier ones field by field. They are simply written after them, as the last key counts.
-fn merge_usage(usage: Value, reply: &mut Reply) -> Result<(), Fault> {
+fn merge_usage(usage: Value, tidy_bytes: &mut usize, reply: &mut Reply) -> Result<(), Fault> {
     if usage.members().all(|member| member.is_null()) {
         return Ok(());
     }
-    reply.usage = new_object(|merged| {
-        merged.extend(&reply.usage);
+    let closing_brace = reply.usage.pop();
+    let seam = reply.usage.len();
+    write::object(&mut reply.usage, |later| {
         for member in usage.members().filter(|member| !member.is_null()) {
-            merged.raw(member.key_body(), member.raw());
+            later.raw(member.key_body(), member.raw());
         }
     });
-    if reply.usage.len() > LONGEST_UNTIDY_USAGE {
+    if closing_brace.is_some() {
+        reply.usage[seam] = b',';
+    }
+    if reply.usage.len() > LONGEST_UNTIDY_USAGE.max(2 * *tidy_bytes) {
         let tidy = Document::parse(&reply.usage, usize::MAX).map(|merged| Draft::of(merged.root(), 1).to_json());
         reply.usage = tidy.unwrap_or_default();
+        *tidy_bytes = reply.usage.len();
     }
     if reply.usage.len() > reply.budget.limits.frame_bytes { Err(reply.budget.limits.frame_fault()) } else { Ok(()) }
 }
@@ -283,11 +290,10 @@ pub(super) fn turn(reply: &Reply) -> Vec<u8> {
 }
 
 /// The events that a message with content would have been streamed as.
-fn unfold(message: Value, is_whole: bool) -> Vec<Vec<u8>> {
+fn unfold(message: Value, is_whole: bool, limits: Limits) -> Result<Read, Fault> {
     const LATE: [&str; 4] = ["content", "stop_reason", "stop_sequence", "stop_details"];
-    let mut events = Vec::new();
-    let mut add =
-        |kind: &str, fill: &dyn Fn(&mut Members)| events.push(new_object(|event| fill(event.string("type", kind))));
+    let mut events = Unfolding::new(limits);
+    let mut add = |kind: &str, fill: &dyn Fn(&mut Members)| events.add(|event| fill(event.string("type", kind)));
     add("message_start", &|event| {
         event.object("message", |start| _ = start.copy(message, &LATE).raw("content", "[]").raw("stop_reason", "null"));
     });
@@ -315,5 +321,5 @@ fn unfold(message: Value, is_whole: bool) -> Vec<Vec<u8>> {
     if is_whole {
         add("message_stop", &|_| {});
     }
-    events
+    events.finish()
 }

@@ -8,6 +8,8 @@ pub mod responses;
 use crate::calls::Piece;
 use crate::event::{Fault, Tokens};
 use crate::json::Value;
+use crate::json::write::{Members, new_object};
+use crate::limits::Limits;
 use crate::reply::Reply;
 use crate::shortcut::Vouched;
 use crate::sse::blocks::Content;
@@ -54,6 +56,33 @@ pub(crate) enum Read {
     Terminal,
     /// It was a whole response, to be read as these payloads of a stream.
     Unfolded(Vec<Vec<u8>>),
+}
+
+/// The payloads that a whole response is unfolded into. They can be many times its size, and are all held at once.
+struct Unfolding {
+    payloads: Vec<Vec<u8>>,
+    bytes: usize,
+    limits: Limits,
+}
+
+impl Unfolding {
+    fn new(limits: Limits) -> Self {
+        Self { payloads: Vec::new(), bytes: 0, limits }
+    }
+
+    fn add(&mut self, fill: impl FnOnce(&mut Members)) {
+        if self.bytes <= self.limits.buffered_bytes {
+            let mut payload = new_object(fill);
+            payload.shrink_to_fit();
+            self.bytes += payload.len();
+            self.payloads.push(payload);
+        }
+    }
+
+    fn finish(self) -> Result<Read, Fault> {
+        let fits = self.bytes <= self.limits.buffered_bytes;
+        if fits { Ok(Read::Unfolded(self.payloads)) } else { Err(self.limits.buffer_fault()) }
+    }
 }
 
 pub(crate) enum Decoder {

@@ -132,7 +132,10 @@ def _opens_after(owner: Call, entry: Entry) -> bool:
     if entry.id:
         return opens_another
     if owner.name == entry.name:
-        return opens_another and not same(piece, arguments.current(), arguments.max_depth)
+        depth = arguments.max_depth
+        return opens_another and not (
+            same(piece, arguments.last_piece, depth) or same(piece, arguments.current(), depth)
+        )
     return bool(arguments.buffer)
 
 

@@ -122,6 +122,9 @@ class Gemini(Decoder):
 
     def _add_partial(self, latest: _Latest, entry: Value) -> None:
         call, limits = latest.call, self.reply.limits
+        if call.arguments.wait_for_the_end:
+            call.damage = Broken.AMBIGUOUS
+            return
         # It stays broken until a part without `willContinue` closes it.
         call.damage = call.damage or Broken.CUT_OFF
         latest.partial = latest.partial or Partial(call.arguments.current(), limits)

@@ -11,7 +11,7 @@ from ...json.draft import Draft
 from ...json.fingerprint import digest
 from ...reply import Ending, Reply
 from ...turn import Part, write_parts
-from .. import Decoder, Payload, Tokens, check_for_error, openai_tokens, read_index
+from .. import Decoder, Payload, Tokens, check_for_error, gather, openai_tokens, read_index
 from . import terminal
 from .lookup import Keys, Lookup
 from .unfold import unfold
@@ -90,7 +90,7 @@ class Responses(Decoder):
             "type", "delta", "item_id", "call_id", "item", "response"
         )
         if kind.is_null and (root.get("object").text == "response" or root.get("output")):
-            return unfold(root)
+            return gather(unfold(root), reply.limits)
         check_for_error(payload, kind)
         index = read_index(root.get("output_index"))
         match event := event_type(payload):

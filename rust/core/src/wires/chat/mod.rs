@@ -59,7 +59,8 @@ impl Decoder {
         let [choices, id, model, usage, groq, error, created, obfuscation, padding] =
             payload.root.pick(["choices", "id", "model", "usage", "x_groq", "error", "created", "obfuscation", "p"]);
         let bare = payload.block.content == Content::Bare;
-        if choices.items().any(|choice| is_whole_choice(choice, bare, payload.root)) {
+        let marked_whole = bare && payload.root.get("object").is("chat.completion");
+        if choices.items().any(|choice| is_whole_choice(choice, marked_whole)) {
             return Ok(Read::Unfolded([unfold(payload.root)].into_iter().chain(bare.then(|| DONE.into())).collect()));
         }
         reply.identify(id, model);
@@ -240,9 +241,9 @@ fn read_content_part(choice: i64, part: Value, kept: bool, reply: &mut Reply) ->
 
 /// Perplexity sends a `message` beside each `delta`, and a `delta` in a whole response.
 #[inline]
-fn is_whole_choice(choice: Value, bare: bool, root: Value) -> bool {
+fn is_whole_choice(choice: Value, marked_whole: bool) -> bool {
     let [message, delta] = choice.pick(["message", "delta"]);
-    message.is_object() && (delta.is_null() || bare && root.get("object").is("chat.completion"))
+    message.is_object() && (delta.is_null() || marked_whole)
 }
 
 /// A whole response as one chunk.

@@ -112,7 +112,11 @@ impl Router {
             (true, true) => !same_name || whole || opens_object(&piece) && !call.arguments.is_blank(),
             (true, false) => whole && opens_object(&piece),
             _ if same_name => {
-                whole && opens_object(&piece) && !same(&piece, call.arguments.current(max_depth), max_depth)
+                let repeats = |earlier| same(&piece, earlier, max_depth);
+                whole
+                    && opens_object(&piece)
+                    && !repeats(call.arguments.last_piece())
+                    && !repeats(call.arguments.current(max_depth))
             }
             _ => !call.arguments.is_empty(),
         };

@@ -162,6 +162,10 @@ impl Decoder {
 
 fn add_partial(latest: &mut Latest, entry: Value, reply: &mut Reply) -> Result<(), Fault> {
     let (limits, call) = (reply.budget.limits, &mut reply.calls[latest.call]);
+    if call.arguments.wait_for_the_end {
+        call.damage = Some(Broken::Ambiguous);
+        return Ok(());
+    }
     // It stays broken until a part without `willContinue` closes it.
     call.damage = call.damage.or(Some(Broken::CutOff));
     let partial = latest.partial.get_or_insert_with(|| Partial::new(call.arguments.current(limits.depth)));

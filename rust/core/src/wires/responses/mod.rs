@@ -97,7 +97,7 @@ impl Decoder {
                 "logprobs",
             ]);
         if kind.is_null() && (root.get("object").is("response") || !root.get("output").is_empty()) {
-            return Ok(Read::Unfolded(unfold::unfold(root)));
+            return unfold::unfold(root, reply.budget.limits);
         }
         check_for_error(payload, error, kind)?;
         let index = read_index(index)?;

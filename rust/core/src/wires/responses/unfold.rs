@@ -1,22 +1,24 @@
 //! A whole response, where a stream was expected.
 
+use crate::event::Fault;
 use crate::json::Value;
 use crate::json::write::{self, new_object};
+use crate::limits::Limits;
+use crate::wires::{Read, Unfolding};
 
 /// The events that a whole response would have been streamed as.
-pub fn unfold(response: Value) -> Vec<Vec<u8>> {
-    let mut events = Vec::new();
+pub fn unfold(response: Value, limits: Limits) -> Result<Read, Fault> {
+    let mut events = Unfolding::new(limits);
     let mut add = |kind: &str, fill: &dyn Fn(&mut write::Members)| {
-        let number = events.len() as i64;
-        events.push(new_object(|event| {
-            fill(event.string("type", format!("response.{kind}")).int("sequence_number", number))
-        }));
+        let number = events.payloads.len() as i64;
+        events.add(|event| fill(event.string("type", format!("response.{kind}")).int("sequence_number", number)));
     };
     let start = new_object(|start| {
         _ = start.copy(response, &["output", "status", "usage"]).raw("output", "[]").string("status", "in_progress")
     });
     add("created", &|event| _ = event.raw("response", &start));
     for (item, index) in response.get("output").items().zip(0..).filter(|(item, _)| item.is_object()) {
+        let item_id = item.get("id").text();
         let is_message = item.get("type").is("message");
         let empty_message = new_object(|message| _ = message.copy(item, &["content"]).raw("content", "[]"));
         let header = if is_message { &empty_message[..] } else { item.raw() };
@@ -26,7 +28,7 @@ pub fn unfold(response: Value) -> Vec<Vec<u8>> {
                 if part.get("type").is("refusal") { ("refusal", "refusal") } else { ("output_text", "text") };
             let mut add_for_part = |kind: &str, key: &str, json: &[u8]| {
                 add(kind, &|event| {
-                    event.string("item_id", &*item.get("id").text()).int("output_index", index);
+                    event.string("item_id", &*item_id).int("output_index", index);
                     event.int("content_index", place).raw(key, json);
                 });
             };
@@ -45,5 +47,5 @@ pub fn unfold(response: Value) -> Vec<Vec<u8>> {
     let status = response.get("status");
     let last = ["incomplete", "failed"].into_iter().find(|word| status.is(word)).unwrap_or("completed");
     add(last, &|event| _ = event.raw("response", response.raw()));
-    events
+    events.finish()
 }
