@@ -182,6 +182,8 @@ def damage_frames(rng, frames, wire):
             frames[at:at] = extra_frames(rng, wire)
         case 6 | 7 | 8:
             frames[at : at + 1] = make_run(rng, frames[at])
+        case 9 if rng.random() < 0.3:
+            frames.insert(max(at, other), Frame(b"data: ", b"[DONE]"))
         case _:
             damage_json(rng, frames[at])
 

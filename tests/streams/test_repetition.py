@@ -6,7 +6,7 @@ import pytest
 
 from toolwire import LimitError, Limits, ToolCall
 
-from .replay import assemble, broken_in, calls_in, of_type, relay
+from .replay import assemble, broken_in, calls_in, of_type, relay, text_in
 
 
 def sse(*payloads):
@@ -77,3 +77,11 @@ def test_deltas_after_a_final_value_get_the_same_heartbeats_under_any_chunking(c
     delta = {"type": "response.function_call_arguments.delta", "output_index": 0, "delta": " "}
     relayed, _ = relay(core, "responses", sse(done, delta, delta, delta))
     assert relayed.count(b":\n\n") == 3
+
+
+def test_a_long_item_id_is_not_repeated_for_each_part(core):
+    message = {"type": "message", "id": "x" * 20_000, "content": [{"type": "output_text", "text": "a"}] * 50}
+    body = json.dumps({"object": "response", "output": [message]}).encode()
+    relayed, _ = relay(core, "responses", body)
+    assert len(relayed) < 10 * len(body)
+    assert text_in(assemble(core, "responses", relayed)) == "a" * 50

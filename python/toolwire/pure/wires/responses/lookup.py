@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from ...._errors import ProtocolError
 from ...calls import Call, Piece
 from ...json import Value, string
-from ...json.fingerprint import same
+from ...json.fingerprint import fingerprint
 from ...reply import Reply
 
 _AMBIGUOUS_FINAL = "a final value fits several calls"
@@ -43,6 +43,7 @@ class Entry:
     item_id: str = ""
     borrowed_id: str = ""  # The latest other item ID that its frames have had.
     resolved: bool = False  # A final value has come, blank or not.
+    print: bytes = b""  # That of its settled arguments, so that each repeat of its item does not read them again.
 
 
 @dataclass
@@ -246,8 +247,11 @@ class Lookup:
             return not renamed or (named and not elsewhere)
         if renamed or elsewhere or (other_id and not call.made_up_id):
             return False
-        given, own = Piece.of(arguments).decode(), call.arguments
-        return call.is_open or own.counts_as_blank(given) or same(given, own.settled, own.max_depth)
+        given, own, entry = Piece.of(arguments).decode(), call.arguments, self.entries[call]
+        if call.is_open or own.counts_as_blank(given):
+            return True
+        entry.print = entry.print or fingerprint(own.settled, own.max_depth)
+        return fingerprint(given, own.max_depth) == entry.print
 
 
 def _place(call: Call) -> int:

@@ -5,6 +5,9 @@ from collections.abc import Iterator
 from ...json import Value
 from ...json.write import copy, member, members, new_object
 
+# A longer item ID is left out of the events of the item's parts, where it would multiply the size.
+_LONGEST_REPEATED_ID = 1024
+
 
 def unfold(response: Value) -> Iterator[bytes]:
     """The events that a whole response would have been streamed as."""
@@ -29,7 +32,8 @@ def _events(response: Value) -> Iterator[tuple[str, list[bytes]]]:
 
 
 def _content_events(message: Value, index: int) -> Iterator[tuple[str, list[bytes]]]:
-    item_id = message.get("id").text
+    id = message.get("id")
+    item_id = id.text if len(id.body) <= _LONGEST_REPEATED_ID else ""
     for content_index, part in enumerate(message.get("content").items):
         kind, key = ("refusal", "refusal") if part.get("type").text == "refusal" else ("output_text", "text")
         place = members(item_id=item_id, output_index=index, content_index=content_index)

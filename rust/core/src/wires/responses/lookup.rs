@@ -1,6 +1,7 @@
 //! Which call a Responses frame belongs to: by `call_id`, then item ID, then `output_index`.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use smallvec::SmallVec;
 
@@ -8,7 +9,7 @@ use crate::Map;
 use crate::calls::{Call, Piece};
 use crate::event::Fault;
 use crate::json::Value;
-use crate::json::fingerprint::same;
+use crate::json::fingerprint::{Fingerprint, fingerprint};
 use crate::reply::Reply;
 
 /// Positions in `Reply::calls`, in order.
@@ -39,6 +40,8 @@ pub struct Entry {
     has_header: bool,
     /// A final value has come, blank or not.
     pub resolved: bool,
+    /// That of its settled arguments, so that each repeat of its item does not read them again.
+    print: OnceLock<Box<Fingerprint>>,
 }
 
 #[derive(Default)]
@@ -333,9 +336,10 @@ impl Lookup {
             return if other_id { !renamed && !keys.index_differs(call) } else { !renamed || named && !elsewhere };
         }
         let (given, max_depth) = (Piece::of(arguments).decode(), reply.budget.limits.depth);
+        let settled = || fingerprint(call.arguments.settled(), max_depth).into();
         let repeats = call.is_open()
             || call.arguments.counts_as_blank(&given)
-            || same(&given, call.arguments.settled(), max_depth);
+            || fingerprint(&given, max_depth) == **self.entries[position].print.get_or_init(settled);
         repeats && !renamed && (!other_id || call.made_up_id) && !elsewhere
     }
 }

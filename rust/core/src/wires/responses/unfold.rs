@@ -6,6 +6,9 @@ use crate::json::write::{self, new_object};
 use crate::limits::Limits;
 use crate::wires::{Read, Unfolding};
 
+/// A longer item ID is left out of the events of the item's parts, where it would multiply the size.
+const LONGEST_REPEATED_ID: usize = 1024;
+
 /// The events that a whole response would have been streamed as.
 pub fn unfold(response: Value, limits: Limits) -> Result<Read, Fault> {
     let mut events = Unfolding::new(limits);
@@ -18,7 +21,8 @@ pub fn unfold(response: Value, limits: Limits) -> Result<Read, Fault> {
     });
     add("created", &|event| _ = event.raw("response", &start));
     for (item, index) in response.get("output").items().zip(0..).filter(|(item, _)| item.is_object()) {
-        let item_id = item.get("id").text();
+        let item_id =
+            Some(item.get("id")).filter(|id| id.body().len() <= LONGEST_REPEATED_ID).unwrap_or_default().text();
         let is_message = item.get("type").is("message");
         let empty_message = new_object(|message| _ = message.copy(item, &["content"]).raw("content", "[]"));
         let header = if is_message { &empty_message[..] } else { item.raw() };
