@@ -86,7 +86,7 @@ impl Unfolding {
 }
 
 pub(crate) enum Decoder {
-    Responses(responses::Decoder),
+    Responses(Box<responses::Decoder>),
     Chat(chat::Decoder),
     Anthropic(anthropic::Decoder),
     Gemini(gemini::Decoder),
