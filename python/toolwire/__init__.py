@@ -1,5 +1,6 @@
 """Whole, correct LLM tool calls from streams, and legal tool-call IDs in requests."""
 
+from ._async import aevents, aframes, arelay
 from ._backend import BACKEND, core
 from ._errors import LimitError, ProtocolError, ProviderError, Refused, RequestError, StreamError, TruncatedError
 from ._events import (
@@ -18,13 +19,15 @@ from ._events import (
     Usage,
     Wire,
 )
-from ._iterators import aevents, aframes, arelay, events, frames, relay
 from ._limits import Limits
 from ._rewrite import Change, Rewrite
 
 Assembler = core.Assembler
 FrameParser = core.FrameParser
 Relay = core.Relay
+events = core.events
+frames = core.frames
+relay = core.relay
 rewrite_ids = core.rewrite_ids
 rewrite_messages = core.rewrite_messages
 

@@ -5,6 +5,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from ._events import Usage
 
+SOURCE_FAILED = "the connection to the provider broke"
+"""What a client is told when the source of a relayed stream raises."""
+
 
 class StreamError(Exception):
     """A stream ended in a fault. `usage` is what it had reported; `retryable`, whether asking again may help."""

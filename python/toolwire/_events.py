@@ -36,7 +36,7 @@ class Refusal(Struct, frozen=True, gc=False):
     choice: int = 0
 
 
-class ToolCall(Struct, frozen=True):
+class ToolCall(Struct, frozen=True, gc=False):
     """A whole call that is safe to run. `arguments` holds one JSON object, or free text if `kind` is "custom"."""
 
     index: int
@@ -109,7 +109,7 @@ class Notice(Struct, frozen=True, gc=False):
     message: str
 
 
-class Usage(Struct, frozen=True):
+class Usage(Struct, frozen=True, gc=False):
     """Token counts. Input includes cache reads and writes, and output includes reasoning."""
 
     input_tokens: int = 0

@@ -1,5 +1,5 @@
 from collections.abc import Iterable
-from typing import Any, Self, TypeVar, final
+from typing import Any, Protocol, Self, TypeVar, final, type_check_only
 
 from typing_extensions import Buffer
 
@@ -8,9 +8,16 @@ from ._limits import Limits
 from ._on_call import OnCall
 from ._rewrite import Rewrite
 
-__all__ = ["Assembler", "FrameParser", "Relay", "rewrite_ids", "rewrite_messages"]
+__all__ = ["Assembler", "FrameParser", "Relay", "events", "frames", "relay", "rewrite_ids", "rewrite_messages"]
 
 _Body = TypeVar("_Body", bound=Buffer)
+_Yielded_co = TypeVar("_Yielded_co", covariant=True)
+
+@type_check_only
+class _ClosingIterator(Protocol[_Yielded_co]):
+    def __iter__(self) -> Self: ...
+    def __next__(self) -> _Yielded_co: ...
+    def close(self) -> None: ...
 
 @final
 class FrameParser:
@@ -41,6 +48,19 @@ class Relay:
     @property
     def failed(self) -> bool: ...
 
+def frames(chunks: Iterable[Buffer], *, limits: Limits | None = None) -> _ClosingIterator[Frame]: ...
+def events(
+    chunks: Iterable[Buffer],
+    wire: Wire,
+    *,
+    text: bool = True,
+    previews: bool = False,
+    turn: bool = False,
+    limits: Limits | None = None,
+) -> _ClosingIterator[Event]: ...
+def relay(
+    chunks: Iterable[Buffer], wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
+) -> _ClosingIterator[bytes]: ...
 def rewrite_ids(
     body: _Body, target: str = "anthropic", *, wire: str | None = None, repair: bool = False
 ) -> Rewrite[_Body | bytes]: ...

@@ -1,6 +1,8 @@
 """The iterators, sync and async: they are lazy, raise a stream's fault, and close their source."""
 
 import asyncio
+import gc
+import weakref
 
 import pytest
 
@@ -60,9 +62,9 @@ async def wait(awaitable):
 @pytest.fixture(params=["sync", "async"])
 def iterate(request, core, monkeypatch):
     """Calls the iterator of this name, or its async form, on the backend under test."""
-    monkeypatch.setattr("toolwire._iterators.core", core)
+    monkeypatch.setattr("toolwire._async.core", core)
     if request.param == "sync":
-        yield lambda name, *arguments, **options: getattr(toolwire, name)(*arguments, **options)
+        yield lambda name, *arguments, **options: getattr(core, name)(*arguments, **options)
         return
     with asyncio.Runner() as runner:
         yield lambda name, *arguments, **options: driven(runner, getattr(toolwire, f"a{name}")(*arguments, **options))
@@ -119,3 +121,26 @@ def test_the_relay_stops_reading_once_it_has_failed(iterate):
     source = Source([b"data: ?\n\n", *CHUNKS])
     assert sdks.appended("chat", b"".join(iterate("relay", source, "chat"))).error
     assert (source.read, source.closed) == (1, True)
+
+
+def test_a_dropped_iterator_closes_its_source_even_if_it_never_started(core):
+    source = Source(CHUNKS)
+    core.events(source, "chat")
+    assert (source.read, source.closed) == (0, True)
+
+
+def test_closing_does_not_hide_the_exception_that_ended_the_loop(core):
+    source = Source(CHUNKS)
+    with pytest.raises(ZeroDivisionError):
+        for _ in core.events(source, "chat"):
+            raise ZeroDivisionError
+    assert source.closed
+
+
+def test_a_source_that_holds_its_own_iterator_is_collected(core):
+    source = Source(CHUNKS)
+    source.relayed = core.relay(source, "chat", on_call=source.close)
+    alive = weakref.ref(source)
+    del source
+    gc.collect()
+    assert alive() is None

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Literal, get_args
 
+from .._backend import core
 from .._errors import ProviderError, StreamError, TruncatedError
 from .._events import Wire
-from .._iterators import events
 from ._input import CHUNK, Source, add_file
 
 Kind = Wire | Literal["request"]
@@ -81,7 +81,7 @@ def wire_of_an_error(source: Source) -> Wire:
     if not body.strip():
         raise source.unreadable("it is empty")
     try:
-        list(events([body], "chat"))
+        list(core.events([body], "chat"))
     except ProviderError:
         return "anthropic" if re.search(rb'"type":\s*"error"', body) else "chat"
     except TruncatedError:

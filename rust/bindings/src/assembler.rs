@@ -1,7 +1,7 @@
 //! `Assembler`.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyString};
+use pyo3::types::{PyBytes, PyList, PyString};
 use toolwire_core::assembler;
 use toolwire_core::reply::Options;
 
@@ -9,9 +9,15 @@ use crate::{events, input};
 
 /// Turns one reply's bytes into events. It never raises for what the stream holds: a fault is `Finish.error`.
 #[pyclass(module = "toolwire")]
-pub struct Assembler(assembler::Assembler);
+pub struct Assembler(pub assembler::Assembler);
 
 impl Assembler {
+    #[inline]
+    pub fn read(&mut self, chunk: &Bound<'_, PyBytes>) {
+        let bytes = chunk.as_bytes();
+        input::detached(chunk.py(), bytes.len(), || self.0.feed(bytes));
+    }
+
     #[inline]
     fn take_events<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
         let list = events::list(py, self.0.reply());
@@ -24,7 +30,7 @@ impl Assembler {
 impl Assembler {
     #[new]
     #[pyo3(signature = (wire, *, text = true, previews = false, turn = false, limits = None))]
-    fn new(
+    pub fn new(
         py: Python<'_>,
         wire: &str,
         text: bool,
@@ -39,10 +45,8 @@ impl Assembler {
     /// Takes the next bytes, cut anywhere, and returns the events that they complete.
     #[pyo3(signature = (chunk, /))]
     fn feed<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
-        let (py, owner) = (chunk.py(), input::as_bytes(chunk)?);
-        let bytes = owner.as_bytes();
-        input::detached(py, bytes.len(), || self.0.feed(bytes));
-        self.take_events(py)
+        self.read(&input::as_bytes(chunk)?);
+        self.take_events(chunk.py())
     }
 
     /// Takes one payload that is already framed, such as a WebSocket message.

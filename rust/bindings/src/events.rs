@@ -1,16 +1,18 @@
 //! The core's events as Python objects.
 
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::types::{PyDict, PyList};
 use pyo3::{IntoPyObjectExt, intern};
-use toolwire_core::calls::{Call, Source, Verdict};
+use toolwire_core::calls::{Call, Verdict};
 use toolwire_core::event::{Correction, Event, Fault, FaultKind, Item, TextKind};
 use toolwire_core::json::Draft;
 use toolwire_core::reply::Reply;
 
+use crate::strings::{common, text};
 use crate::structs::Struct;
-use crate::values::{read, text, to_python};
+use crate::values::{read, to_python};
+
+pub static NOTICE: Struct = Struct::named("Notice");
 
 type Object<'py> = PyResult<Bound<'py, PyAny>>;
 
@@ -24,12 +26,8 @@ fn none(py: Python<'_>) -> Bound<'_, PyAny> {
     py.None().into_bound(py)
 }
 
-fn word<'py>(py: Python<'py>, word: &str) -> Bound<'py, PyAny> {
-    text(py, word.as_bytes())
-}
-
-fn optional<'py>(py: Python<'py>, given: &str) -> Bound<'py, PyAny> {
-    if given.is_empty() { none(py) } else { word(py, given) }
+fn optional<'py>(py: Python<'py>, given: &str) -> Object<'py> {
+    if given.is_empty() { Ok(none(py)) } else { text(py, given.as_bytes()) }
 }
 
 #[inline]
@@ -44,24 +42,24 @@ pub fn list<'py>(py: Python<'py>, reply: &Reply) -> PyResult<Bound<'py, PyList>>
 
 #[inline(always)]
 pub fn event<'py>(py: Python<'py>, reply: &Reply, event: &Event) -> Object<'py> {
-    static TEXT: Struct<2> = Struct::named("Text");
-    static REASONING: Struct<2> = Struct::named("Reasoning");
-    static REFUSAL: Struct<2> = Struct::named("Refusal");
+    static TEXT: Struct = Struct::named("Text");
+    static REASONING: Struct = Struct::named("Reasoning");
+    static REFUSAL: Struct = Struct::named("Refusal");
     let Event::Text { kind, choice, text: range } = event else { return rare_event(py, reply, event) };
     let class = match kind {
         TextKind::Text => &TEXT,
         TextKind::Reasoning => &REASONING,
         TextKind::Refusal => &REFUSAL,
     };
-    class.make(py, [text(py, &reply.events.text[range.clone()]), int(py, *choice)])
+    class.make(py, (text(py, &reply.events.text[range.clone()])?, int(py, *choice)))
 }
 
 fn rare_event<'py>(py: Python<'py>, reply: &Reply, rare: &Event) -> Object<'py> {
-    static STARTED: Struct<3> = Struct::named("ToolCallStarted");
-    static DELTA: Struct<3> = Struct::named("ArgumentsDelta");
-    let preview = |class: &Struct<3>, call: usize, shown: &[u8]| {
+    static STARTED: Struct = Struct::named("ToolCallStarted");
+    static DELTA: Struct = Struct::named("ArgumentsDelta");
+    let preview = |class: &Struct, call: usize, shown: &[u8]| {
         let call = &reply.calls[call];
-        class.make(py, [int(py, call.index as i64), int(py, call.choice), text(py, shown)])
+        class.make(py, (int(py, call.index as i64), int(py, call.choice), text(py, shown)?))
     };
     match rare {
         Event::Text { .. } => event(py, reply, rare),
@@ -75,40 +73,37 @@ fn rare_event<'py>(py: Python<'py>, reply: &Reply, rare: &Event) -> Object<'py> 
 }
 
 pub fn call<'py>(py: Python<'py>, call: &Call) -> Object<'py> {
-    static WHOLE: Struct<8> = Struct::named("ToolCall");
-    static BROKEN: Struct<6> = Struct::named("BrokenToolCall");
-    static SOURCES: [PyOnceLock<Py<PyString>>; Source::ItemDone as usize + 1] = [const { PyOnceLock::new() }; _];
-    let (index, id, name) = (int(py, call.index as i64), word(py, &call.id), word(py, &call.name));
-    let (arguments, choice) = (text(py, call.arguments.settled()), int(py, call.choice));
+    static WHOLE: Struct = Struct::named("ToolCall");
+    static BROKEN: Struct = Struct::named("BrokenToolCall");
+    let (index, id, name) =
+        (int(py, call.index as i64), text(py, call.id.as_bytes())?, text(py, call.name.as_bytes())?);
+    let (arguments, choice) = (text(py, call.arguments.settled())?, int(py, call.choice));
     if let Verdict::Broken(reason) = call.verdict {
-        return BROKEN.make(py, [index, id, name, arguments, choice, word(py, reason.name())]);
+        return BROKEN.make(py, (index, id, name, arguments, choice, common(py, reason.name().as_bytes())?));
     }
-    let kind = if call.arguments.custom { intern!(py, "custom") } else { intern!(py, "function") };
-    let source = call.arguments.source;
-    let source = SOURCES[source as usize].get_or_init(py, || PyString::intern(py, source.name()).unbind());
+    let kind = common(py, if call.arguments.custom { b"custom" } else { b"function" })?;
+    let source = common(py, call.arguments.source.name().as_bytes())?;
     let extra = PyDict::new(py);
     for (key, field) in call.extra.iter().flat_map(Draft::members) {
         if let Draft::Raw(json) = field {
-            extra.set_item(key, read(json, |value| to_python(py, value))?)?;
+            extra.set_item(common(py, key.as_bytes())?, read(json, |value| to_python(py, value))?)?;
         }
     }
-    let (kind, source) = (kind.clone().into_any(), source.bind(py).clone().into_any());
-    WHOLE.make(py, [index, id, name, arguments, kind, source, choice, extra.into_any()])
+    WHOLE.make(py, (index, id, name, arguments, kind, source, choice, extra.into_any()))
 }
 
 pub fn item<'py>(py: Python<'py>, item: &Item) -> Object<'py> {
-    static ITEM: Struct<3> = Struct::named("Item");
-    ITEM.make(py, [word(py, &item.kind), word(py, &item.json), item.needs_result.into_bound_py_any(py)?])
+    static ITEM: Struct = Struct::named("Item");
+    ITEM.make(py, (text(py, item.kind.as_bytes())?, text(py, &item.json)?, item.needs_result.into_bound_py_any(py)?))
 }
 
 fn notice<'py>(py: Python<'py>, call: Option<&Call>, correction: Correction) -> Object<'py> {
-    static NOTICE: Struct<2> = Struct::named("Notice");
     let (code, message) = correction.describe(call);
-    NOTICE.make(py, [word(py, code), word(py, &message)])
+    NOTICE.make(py, (common(py, code.as_bytes())?, text(py, message.as_bytes())?))
 }
 
 pub fn usage<'py>(py: Python<'py>, reply: &Reply) -> Object<'py> {
-    static USAGE: Struct<6> = Struct::named("Usage");
+    static USAGE: Struct = Struct::named("Usage");
     if reply.usage.is_empty() {
         return Ok(none(py));
     }
@@ -116,7 +111,7 @@ pub fn usage<'py>(py: Python<'py>, reply: &Reply) -> Object<'py> {
         let tokens = reply.wire.tokens(raw);
         let counts = [tokens.input, tokens.output, tokens.cached, tokens.cache_write, tokens.reasoning];
         let [input, output, cached, cache_write, reasoning] = counts.map(|count| int(py, count));
-        USAGE.make(py, [input, output, cached, cache_write, reasoning, to_python(py, raw)?])
+        USAGE.make(py, (input, output, cached, cache_write, reasoning, to_python(py, raw)?))
     })
 }
 
@@ -135,7 +130,7 @@ pub fn error<'py>(py: Python<'py>, fault: &Fault) -> Object<'py> {
 }
 
 fn finish<'py>(py: Python<'py>, reply: &Reply) -> Object<'py> {
-    static FINISH: Struct<7> = Struct::named("Finish");
+    static FINISH: Struct = Struct::named("Finish");
     let usage = usage(py, reply)?;
     let error = match &reply.fault {
         Some(fault) => error(py, fault).and_then(|error| error.setattr("usage", &usage).map(|()| error))?,
@@ -143,9 +138,9 @@ fn finish<'py>(py: Python<'py>, reply: &Reply) -> Object<'py> {
     };
     let turn = if reply.options.turn { read(&reply.wire.turn(reply), |turn| to_python(py, turn))? } else { none(py) };
     let (reason, provider_reason) =
-        (word(py, reply.reason().name()), optional(py, &reply.first_choice.provider_reason));
+        (common(py, reply.reason().name().as_bytes())?, optional(py, &reply.first_choice.provider_reason)?);
     FINISH.make(
         py,
-        [reason, provider_reason, usage, error, optional(py, &reply.response_id), optional(py, &reply.model), turn],
+        (reason, provider_reason, usage, error, optional(py, &reply.response_id)?, optional(py, &reply.model)?, turn),
     )
 }

@@ -2,12 +2,12 @@
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
-use pyo3::types::PyList;
+use pyo3::types::{PyBytes, PyList};
 use toolwire_core::event::Fault;
 use toolwire_core::sse::frames::{self, Frame};
 
+use crate::strings::text;
 use crate::structs::Struct;
-use crate::values::text;
 use crate::{events, input};
 
 /// A field that mostly stays the same from frame to frame, so that its string can be used again.
@@ -19,12 +19,14 @@ struct Repeated {
 
 impl Repeated {
     #[inline]
-    fn get<'py>(&mut self, py: Python<'py>, bytes: &[u8]) -> Bound<'py, PyAny> {
-        if let Some(string) = self.string.as_ref().filter(|_| self.bytes == bytes) {
-            return string.bind(py).clone();
+    fn get<'py>(&mut self, py: Python<'py>, bytes: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+        // An empty vector points nowhere, and AVX-512's `memcmp` takes 140 ns to read nothing from there.
+        let same = if bytes.is_empty() { self.bytes.is_empty() } else { self.bytes == bytes };
+        if let Some(string) = self.string.as_ref().filter(|_| same) {
+            return Ok(string.bind(py).clone());
         }
         bytes.clone_into(&mut self.bytes);
-        self.string.insert(text(py, bytes).unbind()).bind(py).clone()
+        Ok(self.string.insert(text(py, bytes)?.unbind()).bind(py).clone())
     }
 }
 
@@ -38,7 +40,29 @@ pub struct FrameParser {
 }
 
 impl FrameParser {
-    fn check(&self, py: Python<'_>) -> PyResult<()> {
+    /// Fills `frames`, which is empty.
+    #[inline]
+    pub fn read(&mut self, chunk: &Bound<'_, PyBytes>, frames: &mut Vec<Py<PyAny>>) -> PyResult<()> {
+        static FRAME: Struct = Struct::named("Frame");
+        let py = chunk.py();
+        self.check(py)?;
+        let mut make = |frame: Frame| {
+            let (event, id) = (self.event.get(py, frame.event)?, self.id.get(py, frame.id)?);
+            FRAME.make(py, (event, text(py, frame.data)?, id, frame.retry.into_bound_py_any(py)?))
+        };
+        let mut failure = None;
+        let take =
+            |frame: Frame| make(frame).map_or_else(|error| failure = Some(error), |frame| frames.push(frame.unbind()));
+        self.fault = self.core.feed(chunk.as_bytes(), take).err();
+        match failure {
+            Some(error) => Err(error),
+            None if frames.is_empty() => self.check(py),
+            None => Ok(()),
+        }
+    }
+
+    #[inline]
+    pub fn check(&self, py: Python<'_>) -> PyResult<()> {
         self.fault.as_ref().map_or(Ok(()), |fault| Err(PyErr::from_value(events::error(py, fault)?)))
     }
 }
@@ -47,7 +71,7 @@ impl FrameParser {
 impl FrameParser {
     #[new]
     #[pyo3(signature = (*, limits = None))]
-    fn new(py: Python<'_>, limits: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
+    pub fn new(py: Python<'_>, limits: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
         let core = frames::FrameParser::new(input::limits(py, limits)?);
         Ok(Self { core, fault: None, event: Repeated::default(), id: Repeated::default() })
     }
@@ -55,20 +79,9 @@ impl FrameParser {
     /// Returns the frames that `chunk` completes. A `LimitError` is raised once those before it have been returned.
     #[pyo3(signature = (chunk, /))]
     fn feed<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
-        static FRAME: Struct<4> = Struct::named("Frame");
-        let (py, owner) = (chunk.py(), input::as_bytes(chunk)?);
-        self.check(py)?;
-        let (list, mut added) = (PyList::empty(py), Ok(()));
-        let mut add = |frame: Frame| {
-            let (event, id) = (self.event.get(py, frame.event), self.id.get(py, frame.id));
-            list.append(FRAME.make(py, [event, text(py, frame.data), id, frame.retry.into_bound_py_any(py)?])?)
-        };
-        self.fault = self
-            .core
-            .feed(owner.as_bytes(), |frame| added = add(frame).and(std::mem::replace(&mut added, Ok(()))))
-            .err();
-        added?;
-        if list.is_empty() { self.check(py).map(|()| list) } else { Ok(list) }
+        let mut frames = Vec::new();
+        self.read(&input::as_bytes(chunk)?, &mut frames)?;
+        PyList::new(chunk.py(), frames)
     }
 
     /// Ends the input. The rules discard an unfinished frame, so the list is empty.

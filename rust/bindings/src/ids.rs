@@ -6,6 +6,7 @@ use pyo3::types::{PyBytes, PyList, PyMemoryView, PyString, PyTuple};
 use pyo3::{ffi, intern};
 use toolwire_core::ids::{self, Options, Plan, RequestError, SHAPES, Splice, TARGETS};
 
+use crate::events::NOTICE;
 use crate::input::{detached, unknown};
 
 pub fn options(target: &str, wire: Option<&str>, repair: bool) -> PyResult<Options> {
@@ -48,9 +49,8 @@ impl Report {
     }
 
     fn notices<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        static CLASS: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-        let (class, list) = (CLASS.import(py, "toolwire._events", "Notice")?, PyList::empty(py));
-        self.0.notices().into_iter().try_for_each(|notice| list.append(class.call1(notice)?))?;
+        let list = PyList::empty(py);
+        self.0.notices().into_iter().try_for_each(|notice| list.append(NOTICE.make(py, notice)?))?;
         Ok(list)
     }
 }
@@ -74,7 +74,8 @@ fn as_bytes<'py>(body: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
     Ok(view.call_method0(intern!(py, "tobytes"))?.cast_into()?)
 }
 
-/// Writes straight into a new `bytes`. `PyBytes::new_with` would first fill it with zeros, holding the GIL.
+/// Writes straight into a new `bytes`. `PyBytes::new_with` would first fill it with zeros, holding the GIL, which
+/// makes rewriting a 1 MB body a quarter slower.
 fn spliced<'py>(py: Python<'py>, splice: &Splice) -> PyResult<Bound<'py, PyAny>> {
     let length = splice.output_length();
     // SAFETY: with a null source the call returns a new `bytes` of `length` uninitialised bytes, or null with an error

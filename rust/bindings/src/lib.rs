@@ -5,8 +5,10 @@ mod events;
 mod frames;
 mod ids;
 mod input;
+mod iterators;
 mod messages;
 mod relay;
+mod strings;
 mod structs;
 mod values;
 
@@ -14,6 +16,8 @@ use pyo3::prelude::*;
 
 #[pymodule]
 mod _native {
+    #[pymodule_export]
+    use crate::iterators::{events, frames, relay};
     #[pymodule_export]
     use crate::{assembler::Assembler, frames::FrameParser, relay::Relay};
     #[pymodule_export]

@@ -230,7 +230,7 @@ impl<'py> Editor<'py> {
 
 /// `rewrite_ids` for a list of messages. The input is never changed, and what needs no change is shared with it.
 ///
-/// `stored` says that a Responses request will have `previous_response_id` or `conversation`.
+/// `stored` says that the server holds the earlier turns, as with `previous_response_id`.
 #[pyfunction]
 #[pyo3(signature = (messages, target = "anthropic", *, wire = None, repair = false, stored = false))]
 pub fn rewrite_messages<'py>(

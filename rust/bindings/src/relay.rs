@@ -13,7 +13,7 @@ use crate::{events, input};
 #[pyclass(module = "toolwire")]
 pub struct Relay {
     core: relay::Relay,
-    on_call: Option<Py<PyAny>>,
+    pub on_call: Option<Py<PyAny>>,
 }
 
 fn ask(on_call: &Bound<'_, PyAny>, question: Question) -> PyResult<Option<String>> {
@@ -27,6 +27,13 @@ fn ask(on_call: &Bound<'_, PyAny>, question: Question) -> PyResult<Option<String
 }
 
 impl Relay {
+    #[inline]
+    pub fn read<'py>(&mut self, chunk: Bound<'py, PyBytes>) -> PyResult<Bound<'py, PyBytes>> {
+        let (py, bytes) = (chunk.py(), chunk.as_bytes());
+        self.step(py, bytes.len(), |core, hook| core.feed(bytes, hook))?;
+        Ok(self.take_output(py, Some(chunk)))
+    }
+
     /// Runs one step of the core, which reads `size` bytes.
     #[inline]
     fn step(&mut self, py: Python<'_>, size: usize, step: impl FnOnce(&mut relay::Relay, Hook) + Send) -> PyResult<()> {
@@ -61,7 +68,7 @@ impl Relay {
 impl Relay {
     #[new]
     #[pyo3(signature = (wire, *, on_call = None, limits = None))]
-    fn new(
+    pub fn new(
         py: Python<'_>,
         wire: &str,
         on_call: Option<Bound<'_, PyAny>>,
@@ -79,20 +86,17 @@ impl Relay {
     /// Takes the next bytes, cut anywhere, and returns the bytes to send.
     #[pyo3(signature = (chunk, /))]
     fn feed<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
-        let (py, owner) = (chunk.py(), input::as_bytes(chunk)?);
-        let bytes = owner.as_bytes();
-        self.step(py, bytes.len(), |core, hook| core.feed(bytes, hook))?;
-        Ok(self.take_output(py, Some(owner)))
+        self.read(input::as_bytes(chunk)?)
     }
 
     /// Ends the input, and returns the last bytes to send.
-    fn close<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
+    pub fn close<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyBytes>> {
         self.step(py, 0, |core, hook| core.close(hook))?;
         Ok(self.take_output(py, None))
     }
 
     /// Returns the bytes that end the stream with an error, or none if it has ended.
-    fn abort<'py>(&mut self, message: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyBytes>> {
+    pub fn abort<'py>(&mut self, message: &Bound<'py, PyString>) -> PyResult<Bound<'py, PyBytes>> {
         let (py, message) = (message.py(), message.to_string_lossy());
         self.step(py, 0, |core, hook| core.abort(&message, hook))?;
         Ok(self.take_output(py, None))
@@ -113,7 +117,7 @@ impl Relay {
 
     /// Whether the relay has ended the stream with an error of its own, and will give no more bytes.
     #[getter]
-    fn failed(&self) -> bool {
+    pub fn failed(&self) -> bool {
         self.core.failed()
     }
 

@@ -1,16 +1,14 @@
 //! JSON as Python values.
 
+use std::borrow::Cow;
+
 use pyo3::IntoPyObjectExt;
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyList, PyString};
+use pyo3::types::{PyDict, PyList};
 use toolwire_core::json::{Document, Kind, Value, string};
 
-/// `bytes` as `str`, with U+FFFD for what is not UTF-8.
-#[inline]
-pub fn text<'py>(py: Python<'py>, bytes: &[u8]) -> Bound<'py, PyAny> {
-    PyString::from_bytes(py, bytes).unwrap_or_else(|_| PyString::new(py, &string::lossy(bytes))).into_any()
-}
+use crate::strings::{common, text};
 
 /// Reads JSON that the core has checked or written.
 pub fn read<T>(json: &[u8], reader: impl FnOnce(Value) -> PyResult<T>) -> PyResult<T> {
@@ -19,8 +17,12 @@ pub fn read<T>(json: &[u8], reader: impl FnOnce(Value) -> PyResult<T>) -> PyResu
     reader(document.root())
 }
 
-fn key<'py>(py: Python<'py>, member: Value) -> Bound<'py, PyAny> {
-    text(py, member.key_text().as_bytes())
+/// `text` deals with the encoding of a key that has no escapes.
+fn key(member: Value) -> Cow<[u8]> {
+    match member.key() {
+        Cow::Owned(_) => member.key_text().into_owned().into_bytes().into(),
+        plain => plain,
+    }
 }
 
 /// A scalar, or an empty container.
@@ -28,8 +30,8 @@ fn shallow<'py>(py: Python<'py>, value: Value) -> PyResult<Bound<'py, PyAny>> {
     match value.kind() {
         Kind::Null => Ok(py.None().into_bound(py)),
         Kind::Bool => value.is_true().into_bound_py_any(py),
-        Kind::String if value.has_escapes() => Ok(text(py, value.text().as_bytes())),
-        Kind::String => Ok(text(py, value.body())),
+        Kind::String if value.has_escapes() => text(py, value.text().as_bytes()),
+        Kind::String => text(py, value.body()),
         Kind::Array => Ok(PyList::empty(py).into_any()),
         Kind::Object => Ok(PyDict::new(py).into_any()),
         Kind::Number => match value.int() {
@@ -54,7 +56,7 @@ pub fn to_python<'py>(py: Python<'py>, value: Value) -> PyResult<Bound<'py, PyAn
         for child in value.children() {
             let object = shallow(py, child)?;
             match container.cast::<PyDict>() {
-                Ok(members) => members.set_item(key(py, child), &object)?,
+                Ok(members) => members.set_item(common(py, &key(child))?, &object)?,
                 Err(_) => container.cast::<PyList>()?.append(&object)?,
             }
             if child.children().next().is_some() {

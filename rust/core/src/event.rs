@@ -25,7 +25,7 @@ pub enum Event {
 
 pub struct Item {
     pub kind: String,
-    pub json: String,
+    pub json: Vec<u8>,
     pub needs_result: bool,
 }
 
@@ -33,7 +33,7 @@ pub struct Item {
 #[derive(Default)]
 pub struct Events {
     pub list: Vec<Event>,
-    /// Valid UTF-8.
+    /// Here and in an item, invalid UTF-8 stands for U+FFFD.
     pub text: Vec<u8>,
 }
 

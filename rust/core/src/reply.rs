@@ -171,8 +171,10 @@ impl Reply {
         if let Some(half) = half {
             text.extend(half);
         }
-        piece.decode_into(text);
-        if piece.escaped || half.is_some() {
+        if !piece.escaped && half.is_none() {
+            text.extend_from_slice(piece.spelling);
+        } else {
+            piece.decode_into(text);
             let half = string::open_surrogate(&text[start..]).copied();
             text.truncate(text.len() - half.map_or(0, |half| half.len()));
             string::replace_surrogates(&mut text[start..]);
@@ -191,7 +193,7 @@ impl Reply {
 
     pub fn add_item(&mut self, kind: &str, json: &[u8], needs_result: bool) {
         self.needs_result |= needs_result;
-        let item = Item { kind: kind.into(), json: string::lossy(json).into_owned(), needs_result };
+        let item = Item { kind: kind.into(), json: json.into(), needs_result };
         self.events.list.push(Event::Item(Box::new(item)));
     }
 

@@ -35,7 +35,7 @@ fn text(bytes: &[u8]) -> &str {
 }
 
 fn describe(event: &Event, reply: &Reply) -> String {
-    let piece = |range: &std::ops::Range<usize>| text(&reply.events.text[range.clone()]);
+    let piece = |range: &std::ops::Range<usize>| String::from_utf8_lossy(&reply.events.text[range.clone()]);
     match event {
         Event::Text { kind, choice, text } => format!("{kind:?} {choice} {}", piece(text)),
         Event::Started { call, name } => format!("started {call} {name}"),
@@ -46,8 +46,9 @@ fn describe(event: &Event, reply: &Reply) -> String {
             format!("{:?} {} {} {} {} {arguments}", call.verdict, call.choice, call.index, call.id, call.name)
         }
         Event::Item(item) => {
-            assert!(is_json(&item.json), "an item is JSON");
-            format!("item {} {}", item.needs_result, item.json)
+            let json = String::from_utf8_lossy(&item.json);
+            assert!(is_json(&json), "an item is JSON");
+            format!("item {} {json}", item.needs_result)
         }
         Event::Notice { call, correction } => format!("notice {call:?} {correction:?}"),
         Event::Finish => format!("finish {:?} {} {}", reply.fault, reply.response_id, reply.usage.escape_ascii()),
@@ -129,7 +130,10 @@ pub fn check(wire: Wire, body: &[u8]) {
     assert!(assembled.reason.is_success() || !received.reason.is_success(), "a failure is not relayed as a success");
 
     let (twice, _) = relay(wire, ROOMY, false, [&relayed[..]]);
-    assert_eq!(without_comments(&twice), without_comments(&relayed), "relaying twice equals relaying once");
+    let (once, twice) = (without_comments(&relayed), without_comments(&twice));
+    for line in 0..once.len().max(twice.len()) {
+        assert_eq!(twice.get(line), once.get(line), "relaying twice equals relaying once");
+    }
 
     let (screened, _) = relay(wire, ROOMY, true, [body]);
     let leaked = assemble(wire, ROOMY, [&screened[..]]);

@@ -16,6 +16,7 @@ class Anthropic(Writer):
         super().__init__(reply, out, hook)
         self._sequence = Sequence(reply, out)
         self._next_index = 0
+        self._sent_a_call = False
         # The `message_delta` frames after a call, whose stop reason may yet have to give way to an error.
         self._closing: list[Held] = []
 
@@ -70,8 +71,8 @@ class Anthropic(Writer):
     def _send(self, payload: Payload) -> None:
         kind, index = payload.event_type, payload.root.get("index")
         given, started = index.integer, self._sequence.started
-        # The SDK would look for a block that it does not have.
-        if given is not None and given >= self._next_index and given not in started:
+        # The SDK would look for a block that it does not have, or find a call there and end it a second time.
+        if given is not None and (given >= self._next_index or self._sent_a_call) and given not in started:
             if kind == "content_block_stop":
                 return
             if kind == "content_block_delta":
@@ -95,6 +96,7 @@ class Anthropic(Writer):
         self._write_event("content_block_start", index=index, content_block=write_call(call, b"{}"))
         self._write_event("content_block_delta", index=index, delta=delta)
         self._write_event("content_block_stop", index=index)
+        self._sent_a_call = True
 
     def _release(self) -> None:
         for waiting in self._sequence.release():

@@ -20,6 +20,11 @@ from .writer import Failure, Hook, Writer
 _MOST_REMEMBERED_BYTES = 1 << 20
 
 
+def _call_parts(payload: Payload) -> list[Value]:
+    """The members of an event that could hold part of a call."""
+    return [part for part in payload.root.pick("item", "delta", "arguments", "input") if not part.is_null]
+
+
 class Responses(Writer):
     def __init__(self, reply: Reply, out: Output, hook: Hook | None) -> None:
         super().__init__(reply, out, hook)
@@ -55,7 +60,7 @@ class Responses(Writer):
         if failure := self.failure(last):
             return failure
         if last:
-            self.send_without_calls(last)
+            self._send_last(last)
         elif self._sent_calls:
             reply, output = self.reply, self._final_output(MISSING)
             response = new_object(
@@ -65,18 +70,20 @@ class Responses(Writer):
         return None
 
     def send_without_calls(self, payload: Payload) -> None:
-        if not all(part.is_null for part in payload.root.pick("item", "delta", "arguments", "input")):
-            return
-        response = payload.root.get("response")
-        output = response.get("output")
-        if response.is_object and (self._sent_calls or len(self._approved_others(output)) < len(output.items)):
-            self._send(payload, write.set_member(response, "output", self._final_output(output)))
-        else:
-            self._send(payload)
+        if not _call_parts(payload):
+            self._send_last(payload)
 
     def write_error(self, failure: Failure) -> None:
         fields = members(code=failure.code, message=failure.message, param=None, error=failure.for_openai())
         self._write_event("error", *fields)
+
+    def _send_last(self, payload: Payload) -> None:
+        response = payload.root.get("response")
+        output = response.get("output")
+        edits = [write.replace(part, None) for part in _call_parts(payload)]
+        if response.is_object and (self._sent_calls or len(self._approved_others(output)) < len(output.items)):
+            edits.append(write.set_member(response, "output", self._final_output(output)))
+        self._send(payload, *edits)
 
     def _start_renumbering(self, event: Value) -> None:
         if not self._renumbering and self._next_number is None:

@@ -194,8 +194,9 @@ impl<'a> Value<'a> {
         self.nodes.first().is_some_and(|node| node.escaped)
     }
 
+    #[inline]
     pub fn text(self) -> Cow<'a, str> {
-        string::text(self.body(), self.has_escapes())
+        if self.nodes.is_empty() { Cow::Borrowed("") } else { string::text(self.body(), self.has_escapes()) }
     }
 
     /// A string without its escapes, for comparing. Unlike [`Self::text`] it does not look at the encoding.

@@ -15,6 +15,7 @@ use crate::wires::anthropic::{event_type, write_call};
 pub struct Anthropic {
     sequence: Sequence,
     next_index: i64,
+    sent_a_call: bool,
     /// The `message_delta` frames after a call, whose stop reason may yet have to give way to an error.
     closing: Vec<Held>,
 }
@@ -35,8 +36,9 @@ impl Anthropic {
     fn send(&mut self, payload: Payload, out: &mut Output) -> Fate {
         let [kind, index, delta] = payload.root.pick(["type", "index", "delta"]);
         let kind = event_type(payload, kind);
-        // The SDK would look for a block that it does not have.
-        let unstarted = |&given: &i64| given >= self.next_index && self.sequence.shown_index(given).is_none();
+        // The SDK would look for a block that it does not have, or find a call there and end it a second time.
+        let unstarted =
+            |&given: &i64| (given >= self.next_index || self.sent_a_call) && self.sequence.shown_index(given).is_none();
         match (&*kind, index.int().filter(unstarted)) {
             (b"content_block_stop", Some(_)) => return Fate::Other,
             (b"content_block_delta", Some(given)) => self.start_text(given, delta, out),
@@ -67,7 +69,7 @@ impl Anthropic {
 
     fn send_call(&mut self, call: &Call, out: &mut Output) {
         let index = self.next_index;
-        self.next_index += 1;
+        (self.next_index, self.sent_a_call) = (index + 1, true);
         write_event(out, "content_block_start", |event| {
             event.int("index", index).object("content_block", |block| write_call(call, b"{}", block));
         });

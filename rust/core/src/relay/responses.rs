@@ -7,7 +7,7 @@ use crate::calls::Verdict;
 use crate::event::{Correction, Fault, Item};
 use crate::json::fingerprint::{Fingerprint, fingerprint};
 use crate::json::write::{self, Edits, Members, new_object};
-use crate::json::{Value, string, whole_number};
+use crate::json::{Value, whole_number};
 use crate::reply::Touch;
 use crate::shortcut::Repeat;
 use crate::stream::Payload;
@@ -154,7 +154,7 @@ impl Responses {
             return true;
         }
         *self.approvals.entry(fingerprint(item.raw(), usize::MAX)).or_insert_with(|| {
-            let json = string::lossy(item.raw()).into_owned();
+            let json = item.raw().into();
             !is_cut_built_in(item) && cx.allows(Item { kind: item.get("type").text().into(), json, needs_result: true })
         })
     }
@@ -230,8 +230,14 @@ impl Responses {
         let output = response.get("output");
         let rewrites = response.is_object() && (!self.sent_calls.is_empty() || self.must_rewrite(output, cx));
         let edits = rewrites.then(|| write::set_member(response, "output", self.final_output(output, cx)));
-        self.send(payload, edits.into_iter().collect(), cx.out);
+        let parts = call_parts(payload).map(|part| (part.range(), b"null".into()));
+        self.send(payload, parts.chain(edits).collect(), cx.out);
     }
+}
+
+/// The members of an event that could hold part of a call.
+fn call_parts<'a>(payload: Payload<'a>) -> impl Iterator<Item = Value<'a>> {
+    payload.root.pick(["item", "delta", "arguments", "input"]).into_iter().filter(|part| !part.is_null())
 }
 
 impl Writer for Responses {
@@ -270,7 +276,7 @@ impl Writer for Responses {
         let failure = cx.failure(last);
         match last {
             _ if failure.is_some() => {}
-            Some(last) => self.send_without_calls(last, cx),
+            Some(last) => self.send_last(last, cx),
             None if self.sent_calls.is_empty() => {}
             None => {
                 let output = self.final_output(Value::default(), cx);
@@ -288,7 +294,7 @@ impl Writer for Responses {
     }
 
     fn send_without_calls(&mut self, payload: Payload, cx: &mut Context) {
-        if payload.root.pick(["item", "delta", "arguments", "input"]).iter().all(|part| part.is_null()) {
+        if call_parts(payload).next().is_none() {
             self.send_last(payload, cx);
         }
     }

@@ -107,7 +107,7 @@ impl FrameParser {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn add_line<'a>(data: &mut Option<Cow<'a, [u8]>>, line: Cow<'a, [u8]>) {
     match data {
         None => *data = Some(line),

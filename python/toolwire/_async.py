@@ -1,9 +1,10 @@
-"""Lazy iterators over a source of chunks. Each closes its source when it ends or is abandoned."""
+"""Lazy iterators over an async source of chunks. Each closes its source when it ends or is abandoned."""
 
-from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable
+from collections.abc import AsyncGenerator, AsyncIterable
 from typing import TYPE_CHECKING, TypeAlias
 
 from ._backend import core
+from ._errors import SOURCE_FAILED
 from ._events import Event, Finish, Frame, Wire
 from ._limits import Limits
 from ._on_call import OnCall
@@ -11,15 +12,7 @@ from ._on_call import OnCall
 if TYPE_CHECKING:
     from typing_extensions import Buffer
 
-Chunks: TypeAlias = Iterable["Buffer"]
 AsyncChunks: TypeAlias = AsyncIterable["Buffer"]
-
-_SOURCE_FAILED = "the connection to the provider broke"
-
-
-def _close(chunks: object) -> None:
-    if close := getattr(chunks, "close", None):
-        close()
 
 
 async def _aclose(source: object, chunks: object) -> None:
@@ -34,17 +27,6 @@ def _unless_failed(event: Event) -> Event:
     return event
 
 
-def frames(chunks: Chunks, *, limits: Limits | None = None) -> Generator[Frame, None, None]:
-    """The server-sent events in `chunks`, by the WHATWG rules."""
-    try:
-        parser = core.FrameParser(limits=limits)
-        for chunk in chunks:
-            yield from parser.feed(chunk)
-        parser.close()
-    finally:
-        _close(chunks)
-
-
 async def aframes(chunks: AsyncChunks, *, limits: Limits | None = None) -> AsyncGenerator[Frame, None]:
     """`frames` for an async source."""
     source = aiter(chunks)
@@ -56,30 +38,6 @@ async def aframes(chunks: AsyncChunks, *, limits: Limits | None = None) -> Async
         parser.close()
     finally:
         await _aclose(source, chunks)
-
-
-def events(
-    chunks: Chunks,
-    wire: Wire,
-    *,
-    text: bool = True,
-    previews: bool = False,
-    turn: bool = False,
-    limits: Limits | None = None,
-) -> Generator[Event, None, None]:
-    """The events of one reply, up to its `Finish`. A fault is raised in place of that."""
-    try:
-        assembler = core.Assembler(wire, text=text, previews=previews, turn=turn, limits=limits)
-        for chunk in chunks:
-            for event in assembler.feed(chunk):
-                if type(event) is Finish:
-                    yield _unless_failed(event)
-                    return
-                yield event
-        for event in assembler.close():
-            yield _unless_failed(event)
-    finally:
-        _close(chunks)
 
 
 async def aevents(
@@ -107,28 +65,6 @@ async def aevents(
         await _aclose(source, chunks)
 
 
-def relay(
-    chunks: Chunks, wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
-) -> Generator[bytes, None, None]:
-    """The bytes to send for one reply. If the source raises, so does this, after the wire's error event."""
-    try:
-        relayer = core.Relay(wire, on_call=on_call, limits=limits)
-        try:
-            for chunk in chunks:
-                if output := relayer.feed(chunk):
-                    yield output
-                if relayer.failed:
-                    return
-        except Exception:
-            if output := relayer.abort(_SOURCE_FAILED):
-                yield output
-            raise
-        if output := relayer.close():
-            yield output
-    finally:
-        _close(chunks)
-
-
 async def arelay(
     chunks: AsyncChunks, wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
 ) -> AsyncGenerator[bytes, None]:
@@ -143,7 +79,7 @@ async def arelay(
                 if relayer.failed:
                     return
         except Exception:
-            if output := relayer.abort(_SOURCE_FAILED):
+            if output := relayer.abort(SOURCE_FAILED):
                 yield output
             raise
         if output := relayer.close():
