@@ -121,6 +121,13 @@ def test_an_output_for_a_call_that_the_server_holds_stays(core, more, stays):
     assert (core.rewrite_ids(body, "responses", repair=True).body is body) == stays
 
 
+@pytest.mark.parametrize("kind", ["continue", "create"])
+def test_a_result_for_a_call_in_a_continued_thread_stays(core, kind):
+    messages = [{"role": "user", "content": [{"type": "tool_result", "tool_use_id": "toolu_1", "content": "ok"}]}]
+    body = encode("anthropic", messages, thread={"type": kind})
+    assert (core.rewrite_ids(body, repair=True).body is body) == (kind == "continue")
+
+
 @pytest.mark.parametrize(
     ("kind", "id", "stays"),
     [

@@ -33,6 +33,7 @@ def rewrite_ids(body: Any, target: str = "anthropic", *, wire: str | None = None
     root = _read(data)
     stores = (root.get(key).value for key in ("previous_response_id", "conversation"))
     stored = options.shape == "responses" and any(store.kind == "object" or store.body for store in stores)
+    stored |= options.shape == "anthropic" and root.get("thread").value.get("type").text == "continue"
     plan = Plan(read_messages(root.get(options.history), options), options, stored)
     if edits := [edit for mark in plan.marks if mark.changes for edit in _edits(mark)]:
         body = data = _splice(data, edits)

@@ -26,7 +26,7 @@ def rewrite_messages(
 ) -> Rewrite[list[Any]]:
     """`rewrite_ids` for a list of messages. The input is never changed, and what needs no change is shared with it.
 
-    `stored` says that a Responses request will have `previous_response_id` or `conversation`.
+    `stored` says that the server holds the earlier turns, as with `previous_response_id`.
     """
     options = Options(target, wire, repair)
     body = listed(messages)

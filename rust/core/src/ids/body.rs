@@ -48,19 +48,22 @@ pub fn read_body(body: &[u8], options: Options) -> Result<Plan, RequestError> {
     if cursor.peek() != b'{' {
         return Err(RequestError { message: "the request body is not a JSON object", offset: cursor.position() });
     }
-    let (mut marks, mut stores) = (None, [false; 2]);
+    let (mut marks, mut stores) = (None, [false; 3]);
     cursor.members([], |cursor, key| {
         if key == options.shape.history().as_bytes() {
             marks = Some(read_messages(cursor, options)?);
             return Ok(());
         }
         let value = &body[cursor.skip()?.0];
-        let store = match key {
-            b"previous_response_id" => &mut stores[0],
-            b"conversation" => &mut stores[1],
-            _ => return Ok(()),
-        };
-        *store = options.shape == Shape::Responses && matches!(value, [b'{', ..] | [b'"', _, _, ..]);
+        let names_one = options.shape == Shape::Responses && matches!(value, [b'{', ..] | [b'"', _, _, ..]);
+        match key {
+            b"previous_response_id" => stores[0] = names_one,
+            b"conversation" => stores[1] = names_one,
+            b"thread" if options.shape == Shape::Anthropic => {
+                stores[2] = Document::parse(value, MAX_DEPTH)?.root().get("type").is("continue");
+            }
+            _ => {}
+        }
         Ok(())
     })?;
     scan::expect_end(body, cursor.position())?;
