@@ -49,7 +49,8 @@ class Exchange:
         except RequestError as error:
             logger.warning("a request passes unchanged: %r", str(error))
             return body
-        self.report(rewrite.notices)
+        if self._options.is_watched:  # Notices are only made when they are read.
+            self.report(rewrite.notices)
         return rewrite.body
 
     def reply(self, head: Head) -> Reply | None:

@@ -37,6 +37,10 @@ class Options:
         chosen = self.target(request) if callable(self.target) else self.target
         return default if chosen is None else None if chosen == "none" else chosen
 
+    @property
+    def is_watched(self) -> bool:
+        return self.on_event is not None or logger.hasHandlers()
+
     def report(self, events: Sequence[Event], request: Request) -> None:
         log_notices([event for event in events if isinstance(event, Notice)])
         if self.on_event is not None:

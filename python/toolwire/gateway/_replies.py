@@ -76,7 +76,7 @@ class Relayed(Reply):
         output = self._relay.feed(chunk)
         if events := self._relay.take_events():  # Most chunks hold only text, and are spared a call.
             self._report(events)
-        return (output,)
+        return (output,) if output else ()
 
     def _inflate(self, inflater: Inflater, chunk: bytes) -> Iterator[bytes]:
         try:

@@ -1,6 +1,7 @@
 """Which wire a request speaks, and whose ID rules it must meet."""
 
 import re
+from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, structs
@@ -57,6 +58,7 @@ def chat_target(host: str) -> str | None:
     return next((target for domain, target in _CHAT_TARGETS.items() if dotted.endswith("." + domain)), None)
 
 
+@lru_cache(maxsize=256)
 def find_route(method: str, host: str, path: str) -> Route | None:
     """`host` has no port, and `path` is percent-decoded and has no query."""
     for route_method, ending, route in _ROUTES:
