@@ -281,6 +281,8 @@ impl Arguments {
     /// Makes a broken call's arguments printable.
     pub fn replace_surrogates(&mut self) {
         string::replace_surrogates(&mut self.buffer);
-        self.buffer = string::lossy(self.settled()).into_owned().into_bytes();
+        if !string::is_utf8(&self.buffer) {
+            self.buffer = string::lossy(&self.buffer).into_owned().into_bytes();
+        }
     }
 }

@@ -72,7 +72,7 @@ impl Draft {
         match self {
             Self::Unset => out.extend_from_slice(b"null"),
             Self::Raw(json) => out.extend_from_slice(json),
-            Self::Text(body) => out.extend([b"\"", &body[..], b"\""].concat()),
+            Self::Text(body) => [b"\"", &body[..], b"\""].iter().for_each(|part| out.extend_from_slice(part)),
             Self::List(items) => write::array(out, items, Self::write),
             Self::Object(_) => write::object(out, |object| self.write_members(object, &[])),
         }
