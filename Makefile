@@ -4,14 +4,14 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 RUST := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -name '*.rs' -o -name Cargo.toml)
 
-.PHONY: build demo test lint test-heavy fuzz fuzz-short
+.PHONY: build demo test lint test-heavy fuzz fuzz-short bench bench-peers chart dist test-install test-oldest test-versions
 
 build: $(VENV)/built $(VENV)/dev
 
 $(BIN)/maturin:
 	@echo "Setting up $(VENV)"
 	@$(PYTHON) -m venv $(VENV)
-	@$(INSTALL) --upgrade 'pip>=25.1' maturin
+	@$(INSTALL) --upgrade 'pip>=25.3' maturin
 
 $(VENV)/built: pyproject.toml $(RUST) | $(BIN)/maturin
 	@echo "Building the Rust core"
@@ -59,3 +59,33 @@ fuzz: build
 
 fuzz-short:
 	rust/fuzz/run -seed=1 -runs=20000
+
+BENCH := $(BIN)/pytest --quiet --benchmark-quiet
+
+bench: build
+	$(BENCH) benches/test_streams.py benches/test_rewrite.py benches/test_scaling.py
+	$(BIN)/python -m benches.gateway
+	$(BIN)/python -m benches.memory
+
+bench-peers: build $(LITELLM)
+	$(BENCH) benches/test_peers.py
+	$(BIN)/python -m benches.gateway --litellm
+
+chart: build
+	$(INSTALL) matplotlib
+	$(BIN)/python -m benches.chart
+
+PYTHONS ?= $(shell $(PYTHON) tests/install/pythons.py)
+
+# Zig links against glibc 2.17, so the wheels also run on systems older than this one.
+dist: | $(BIN)/maturin
+	@$(INSTALL) 'maturin[zig]'
+	rm -rf dist
+	$(BIN)/maturin sdist --out dist
+	PATH="$(abspath $(BIN)):$$PATH" maturin build --quiet --release --locked --out dist --target-dir target/dist \
+		$(if $(filter Linux,$(shell uname)),--zig --compatibility manylinux2014) --interpreter $(PYTHONS)
+
+test-install test-oldest: PYTHONS = $(BIN)/python
+
+test-install test-oldest test-versions: test-%: $(VENV)/dev dist
+	PYTHONS="$(PYTHONS)" $(BIN)/pytest tests/install/test_$*.py
