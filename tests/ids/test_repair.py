@@ -88,6 +88,14 @@ def test_text_does_not_split_a_run_of_tool_messages(core):
     assert [message["role"] for message in out] == ["assistant", "tool", "tool", "user"]
 
 
+def test_each_call_has_exactly_one_result_for_mistral(core):
+    first, second = "abcDEF123", "abcDEF456"
+    out, _ = rewrite(
+        core, history("chat", ("calls", [first, second]), ("results", [first] * 2)), "mistral", repair=True
+    )
+    assert [message["tool_call_id"] for message in out if message["role"] == "tool"] == [first, second]
+
+
 def test_an_output_moves_only_for_a_target_that_needs_it(core):
     items = history("responses", ("calls", ["a"]), ("says", "user"), ("results", ["a"]))
     assert rewrite(core, items, "responses", repair=True) == (items, [])

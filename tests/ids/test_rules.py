@@ -2,9 +2,10 @@ import json
 import typing
 
 import pytest
+from anthropic.types.beta import BetaContentBlockParam
 from openai.types.responses import ResponseInputItemParam
 
-from .checker import WIRES, uses
+from .checker import LEGAL, WIRES, uses
 from .requests import assistant, call, encode, history, result, rewrite, user
 
 LONG = "x" * 70
@@ -47,6 +48,23 @@ def test_a_result_answers_only_a_call_of_its_kind(core):
     assert ids_of(out) == ["a--0", "srvtoolu_a__0", "a--0-2", "a--0-2", "srvtoolu_a__0", "a--0"]
 
 
+def sdk_server_result_types():
+    for block in typing.get_args(BetaContentBlockParam):
+        if "tool_use_id" in getattr(block, "__annotations__", ()):
+            yield typing.get_args(typing.get_type_hints(block)["type"])[0]
+
+
+@pytest.mark.parametrize("kind", sorted(set(sdk_server_result_types()) - {"tool_result", "mcp_tool_result"}))
+def test_every_server_result_of_the_sdk_follows_its_call(core, kind):
+    out, codes = rewrite(core, [assistant({"type": "server_tool_use", "id": "a"}, {"type": kind, "tool_use_id": "a"})])
+    assert (ids_of(out), codes) == (["srvtoolu_a_0"] * 2, ["illegal_id"])
+
+
+def test_a_server_result_needs_its_call_before_it(core):
+    found = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_a"}
+    assert "orphan_result" in rewrite(core, [assistant(found, {"type": "server_tool_use", "id": "srvtoolu_a"})])[1]
+
+
 def test_a_plain_result_cannot_answer_a_server_call(core):
     messages = [assistant({"type": "server_tool_use", "id": "srvtoolu_a"}), user(result("anthropic", "srvtoolu_a"))]
     assert "orphan_result" in rewrite(core, messages)[1]
@@ -65,6 +83,14 @@ def test_a_caller_follows_the_server_call_that_it_names(core):
     caller = {"type": "code_execution_20260120", "tool_id": "run:0"}
     nested = [{"caller": caller, **call("anthropic", "run:0")}, {"type": "web_fetch_tool_result", "caller": caller}]
     out, _ = rewrite(core, [assistant({"type": "server_tool_use", "id": "run:0"}, *nested)])
+    assert [block["caller"]["tool_id"] for block in out[0]["content"][1:]] == ["srvtoolu_run_0_0"] * 2
+
+
+def test_a_server_call_and_its_result_can_have_a_caller(core):
+    caller = {"caller": {"type": "code_execution_20260120", "tool_id": "run:0"}}
+    search = {"type": "server_tool_use", "id": "srvtoolu_a", **caller}
+    found = {"type": "web_search_tool_result", "tool_use_id": "srvtoolu_a", **caller}
+    out, _ = rewrite(core, [assistant({"type": "server_tool_use", "id": "run:0"}, search, found)])
     assert [block["caller"]["tool_id"] for block in out[0]["content"][1:]] == ["srvtoolu_run_0_0"] * 2
 
 
@@ -133,6 +159,8 @@ def test_a_result_for_a_call_in_a_continued_thread_stays(core, kind):
     [
         ("function_call", "fc_1-a", True),
         ("function_call", None, True),
+        ("function_call", "fc_" + LONG[:61], True),
+        ("function_call", "fc_" + LONG[:62], False),
         ("custom_tool_call", "ctc_1", True),
         ("shell_call", "sh_1", True),
         ("custom_tool_call", "fc_1", False),
@@ -144,6 +172,32 @@ def test_an_item_id_that_the_api_refuses_is_dropped(core, kind, id, stays):
     item = {"type": kind, "id": id, "call_id": "a"}
     assert ("id" in rewrite(core, [item], "responses")[0][0]) == stays
     assert rewrite(core, [item], "anthropic", "responses")[0] == [item]
+
+
+def test_a_call_keeps_its_item_id_and_its_reasoning_when_its_call_id_changes(core):
+    thought, made = {"type": "reasoning", "id": "rs_1"}, call("responses", LONG) | {"id": "fc_1"}
+    assert rewrite(core, [thought, made], "responses")[0] == [thought, made | {"call_id": f"{CUT}-1"}]
+
+
+@pytest.mark.parametrize("target", LEGAL)
+@pytest.mark.parametrize("joint", ["__thought__", "_ts_"])
+def test_an_id_with_a_packed_signature_is_rewritten(core, target, joint):
+    packed = f"call_1{joint}{'Eu+/' * 99}="
+    out, codes = rewrite(core, history("chat", ("calls", [packed]), ("results", [packed])), target, "chat")
+    made, answered = ids_of(out, "chat")
+    assert (bool(LEGAL[target](made)), answered, codes) == (True, made, ["illegal_id"])
+
+
+def test_signatures_beside_a_new_id_stay(core):
+    signed = call("chat", LONG) | {"extra_content": {"google": {"thought_signature": "c2ln"}}}
+    message = {"role": "assistant", "tool_calls": [signed], "reasoning_details": [{"data": "c2ln"}]}
+    assert rewrite(core, [message], "openai")[0] == [message | {"tool_calls": [signed | {"id": f"{LONG[:38]}-0"}]}]
+
+
+@pytest.mark.parametrize(("target", "new"), [("bedrock", "a.b:0"), ("anthropic", "a-b-0-0")])
+def test_dots_and_colons_on_converse_depend_on_the_target(core, target, new):
+    out, _ = rewrite(core, history("converse", ("calls", ["a.b:0"]), ("results", ["a.b:0"])), target, "converse")
+    assert ids_of(out, "converse") == [new] * 2
 
 
 def test_a_repeated_item_id_is_dropped(core):

@@ -113,6 +113,12 @@ IDS_AND_NAMES = [
         notices=["changed_id"],
     ),
     row(
+        "one ID on the first chunk, another on the rest",
+        header(0, "a", A1) + header(0, "b", A2) + header(0, "b") + FINISH,
+        ok(A, id="a"),
+        notices=["changed_id"],
+    ),
+    row(
         "a new ID with no name",
         header(0, "a") + piece(0, A1, "b") + piece(0, A2, "b") + FINISH,
         ok(A, id="a"),
@@ -250,6 +256,8 @@ ENDS = [
         ok(A),
         ok(B),
     ),
+    row("tool_calls twice", FIRST + say("tool_calls") + FINISH, ok(A)),
+    row("an object that lacks fields, under length", FIRST + CUT_END["chat"], ok(A), end="length"),
     row(
         "a call after the finish reason, then nothing",
         FIRST + say("tool_calls") + header(1, "b"),

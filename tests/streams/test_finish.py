@@ -134,6 +134,11 @@ def test_anthropic_usage_is_replaced_field_by_field(core):
     assert assemble(core, "anthropic", body)[-1].usage == Usage(10, 7, 4, 2, 3, first | later)
 
 
+def test_a_lost_usage_chunk_is_no_fault(core):
+    found = finish(core, "chat", say("stop") + chunk([], usage=CHAT)[:-20])
+    assert (found.reason, found.usage) == ("stop", None)
+
+
 @pytest.mark.parametrize("name", ["Assembler", "Relay"])
 def test_usage_so_far(core, name):
     reader = getattr(core, name)("anthropic")
@@ -192,6 +197,13 @@ def test_usage_so_far(core, name):
             data(error={"code": 429, "status": "RESOURCE_EXHAUSTED", "message": "boom"}),
             "RESOURCE_EXHAUSTED",
             429,
+            True,
+        ),
+        (
+            "gemini",
+            data(candidates=[{"finishReason": "MALFORMED_FUNCTION_CALL", "finishMessage": "boom"}]),
+            "MALFORMED_FUNCTION_CALL",
+            "MALFORMED_FUNCTION_CALL",
             True,
         ),
         (

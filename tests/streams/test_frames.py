@@ -129,6 +129,11 @@ def test_blocks_with_only_a_retry_or_an_id_pass(core, wire):
     assert (text_in(assemble(core, wire, body)), without_comments(relay(core, wire, body)[0])) == ("Hi", body)
 
 
+def test_gemini_is_not_sent_blocks_with_only_a_retry_or_an_id(core):
+    plain = reply("gemini", text("gemini", 0, "Hi"))
+    assert relay(core, "gemini", b"retry: 3000\n\nid: 1\n\n" + plain)[0] == plain
+
+
 @on_each_wire
 def test_a_line_of_two_megabytes(core, wire):
     arguments = json.dumps({"text": "x" * (2 << 20)}, separators=(",", ":"))

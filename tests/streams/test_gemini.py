@@ -10,6 +10,7 @@ pytestmark = sdks.quiet
 
 FIRST = parts(function_call(A))
 CLOSE = parts(function_call(name=...), finish="STOP")
+MALFORMED = {"content": {}, "finishReason": "MALFORMED_FUNCTION_CALL"}
 
 
 def by_path(*entries):
@@ -53,6 +54,8 @@ ROWS = [
     row("no finish reason", FIRST, ok(A), end=TruncatedError),
     row("[DONE]", FIRST + DONE, ok(A)),
     row("a malformed call", FIRST + parts(finish="MALFORMED_FUNCTION_CALL"), ok(A), end=ProviderError),
+    row("a malformed call with empty content", data(candidates=[MALFORMED]), end=ProviderError),
+    row("too many calls", FIRST + parts(finish="TOO_MANY_TOOL_CALLS"), ok(A), end="other"),
     row(
         "an error",
         FIRST + data(error={"code": 503, "message": "busy", "status": "UNAVAILABLE"}),

@@ -142,6 +142,12 @@ def test_a_whole_gemini_call_passes_as_it_came(core):
     assert relayed(core, "gemini", body) == body
 
 
+def test_a_signature_on_a_thought_stays_there(core):
+    sent = [{"text": "Hm", "thought": True, "thoughtSignature": "c2ln"}, function_call(A)]
+    body = parts(sent[0]) + PARTIAL_START + partial("$.path", True, stringValue="a.txt") + STOP
+    assert sdks.final("gemini", relayed(core, "gemini", body)).message == sent
+
+
 @pytest.mark.parametrize("first", [0, 7])
 def test_sequence_numbers_and_indexes_have_no_gaps(core, first):
     start, words, stop = message_frames(2, "Hi")

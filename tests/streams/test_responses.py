@@ -153,6 +153,14 @@ ROUTING = [
         ok(B, id="call_1"),
     ),
     row(
+        "another long item ID on every event",
+        added(0, id="w" * 400)
+        + delta(0, A1, item_id="x" * 400)
+        + delta(0, A2, item_id="y" * 400)
+        + completed(item(0, id="z" * 400)),
+        ok(A, id="call_0", source="deltas"),
+    ),
+    row(
         "one item ID for all",
         added(0, id="x") + added(1, id="x") + delta(1, B, item_id="x") + delta(0, A, item_id="x") + completed(),
         ok(A),
