@@ -40,7 +40,7 @@ class LimitError(StreamError):
 _PASSING_FAULTS = frozenset(
     {
         *("overloaded_error", "api_error", "rate_limit_error", "timeout_error"),  # Anthropic
-        *("server_error", "rate_limit_exceeded", "server_is_overloaded", "slow_down"),  # OpenAI
+        *("server_error", "rate_limit_exceeded", "server_is_overloaded", "slow_down", "vector_store_timeout"),  # OpenAI
         *("UNAVAILABLE", "RESOURCE_EXHAUSTED", "INTERNAL", "DEADLINE_EXCEEDED"),  # Gemini
         "MALFORMED_FUNCTION_CALL",  # Gemini: the next sample may be sound
         *("408", "429", "500", "502", "503", "504", "529"),

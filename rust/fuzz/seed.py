@@ -32,6 +32,8 @@ def write_seeds() -> None:
     for case in map(json.loads, (CASES / "streams.jsonl").read_bytes().splitlines()):
         write_seed(case["wire"], case["name"], case["body"])
         write_seed("frames", case["name"], case["body"][:400])
+    for group in map(json.loads, (CASES / "extra_payloads.jsonl").read_bytes().splitlines()):
+        write_seed(group["wire"], group["name"], "".join(f"data: {json.dumps(each)}\n\n" for each in group["payloads"]))
     for case in map(json.loads, (CASES / "requests.jsonl").read_bytes().splitlines()):
         write_seed("rewrite", case["name"], case["body"])
         write_seed("json", case["name"], case["body"])

@@ -106,3 +106,9 @@ def test_repair_keeps_the_spelling_of_what_it_moves(core):
     use, answer = b'{"type":"tool_use", "id":"a", "n": 1.50E0}', b'{"type":"tool_result", "tool_use_id":"\\u0061"}'
     body = b'\xef\xbb\xbf{ "messages": [{"content": [%b]},{"role": "user" , "content": [%b] }], "t": 1.0}'
     assert core.rewrite_ids(body % (use, b"{}," + answer), repair=True).body == body % (use, answer + b",{}")
+
+
+def test_a_part_of_an_orphan_does_not_become_a_call(core):
+    part = {"text": "a", "toolUse": {"toolUseId": "b"}}
+    out, _ = rewrite(core, [user({"toolResult": {"toolUseId": "a", "content": [part]}})], "bedrock", repair=True)
+    assert [list(block) for block in out[0]["content"]] == [["text"], ["text"]]

@@ -39,7 +39,9 @@ def check_reading(wire, reading, events, ends_as_it_came):
     """An SDK has the calls of these events, and an error just where it should."""
     finish = events[-1]
     check_calls(wire, reading.calls, calls_in(events))
-    failed = finish.error or (of_type(events, BrokenToolCall) and finish.reason not in CUTS)
+    lacks_calls = finish.reason == "tool_calls" and not calls_in(events)
+    lost = [call for call in of_type(events, BrokenToolCall) if call.reason != "withdrawn" or lacks_calls]
+    failed = finish.error or (lost and finish.reason not in CUTS)
     # The SDKs don't raise for an error that a provider gives as a finish reason or inside a choice.
     unraised = isinstance(finish.error, ProviderError) and wire in ("chat", "gemini") and ends_as_it_came
     assert bool(reading.error) == bool(failed) or unraised

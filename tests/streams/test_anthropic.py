@@ -85,7 +85,7 @@ ROWS = [
     row(
         "a block marked incomplete",
         tool_start(0) + json_delta(0, A) + block_stop(0, incomplete=True) + END,
-        broken("cut_off"),
+        broken("withdrawn"),
     ),
     row(
         "invalid JSON",

@@ -10,6 +10,7 @@ pytestmark = sdks.quiet
 
 FIRST = parts(function_call(A))
 CLOSE = parts(function_call(name=...), finish="STOP")
+UNSPECIFIED = {"blockReason": "BLOCKED_REASON_UNSPECIFIED"}
 MALFORMED = {"content": {}, "finishReason": "MALFORMED_FUNCTION_CALL"}
 
 
@@ -112,6 +113,21 @@ ROWS = [
     ),
     row("a skipped position", by_path(("$.a[1]", {"numberValue": 1})), broken("ambiguous")),
     row("a path that is none", by_path(("a b", {"numberValue": 1})), broken("invalid_json")),
+    row(
+        "closed at the token limit with a string unfinished",
+        PARTIAL_START + partial("$.path", stringValue="a.", willContinue=True) + CLOSE.replace(b"STOP", b"MAX_TOKENS"),
+        broken("cut_off"),
+        end="length",
+    ),
+    row(
+        "closed cleanly with a string open", by_path(("$.path", {"stringValue": "a.txt", "willContinue": True})), ok(A)
+    ),
+    row("an unspecified block reason", FIRST + parts(finish="STOP", promptFeedback=UNSPECIFIED), ok(A)),
+    row(
+        "a finish reason that is none, after one that is",
+        parts(function_call(name=...), finish="STOP") + parts({"text": "a"}, finish="FINISH_REASON_UNSPECIFIED"),
+        end="stop",
+    ),
 ]
 
 

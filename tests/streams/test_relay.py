@@ -268,3 +268,17 @@ def test_take_events_drains(core):
     assert [[type(event) for event in relayer.take_events()] for _ in range(2)] == [[ToolCall], []]
     relayer.close()
     assert [type(event.error) for event in relayer.take_events()] == [TruncatedError]
+
+
+@pytest.mark.parametrize(
+    ("wire", "middle"),
+    [
+        ("responses", added(10**18 - 1) + item_event("added", 0, message_item(None))),
+        ("chat", header(0, "a") + chunk([{"delta": {}, "finish_reason": 9, "native_finish_reason": "length"}]) + DONE),
+        ("anthropic", tool_start(0) + text_frames(1, "")[0] + tool_start(2) + b"".join(text_frames(1, "Hi")[1:])),
+    ],
+    ids=["the largest index", "a finish reason that is no word", "text that goes on after a waiting call"],
+)
+def test_a_second_relay_changes_nothing(core, wire, middle):
+    once, _ = relay(core, wire, START[wire] + middle + CLEAN_END[wire])
+    assert without_comments(relay(core, wire, once)[0]) == without_comments(once)

@@ -15,6 +15,7 @@ _WHY_BROKEN = {
     "ambiguous": "its pieces could belong to another call",
     "too_deep": "its arguments nest too deeply",
     "too_large": "it is too large",
+    "withdrawn": "the provider took it back",
 }
 
 

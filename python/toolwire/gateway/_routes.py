@@ -47,6 +47,7 @@ _ROUTES = [
 _CHAT_TARGETS = {
     "api.openai.com": "openai",
     "openai.azure.com": "openai",
+    "cognitiveservices.azure.com": "openai",
     "githubcopilot.com": "openai",
     "mistral.ai": "mistral",
     "api.anthropic.com": "anthropic",

@@ -27,6 +27,7 @@ class Broken(Enum):
     TOO_DEEP = "too_deep"
     TOO_LARGE = "too_large"
     REFUSED = "refused"
+    WITHDRAWN = "withdrawn"
 
 
 class Correction(Enum):
@@ -43,6 +44,7 @@ class Correction(Enum):
     STRAY_INDEX = "its pieces came at several indexes, and were joined"
     CHANGED_ID = "its ID changed while it streamed, and the first was kept"
     SPLIT_NAME = "its name came in pieces, which were joined"
+    WITHDRAWN = "the provider took it back after it had settled, so it must not be run"
 
     def describe(self, index: int, choice: int) -> Notice:
         subject = f"call {index} of choice {choice}" if choice else f"call {index}"

@@ -48,7 +48,8 @@ class Choice:
 
     @property
     def reason(self) -> Reason:
-        return "tool_calls" if self.given_reason == "stop" and self.roster.opened else self.given_reason
+        has_calls = self.roster.opened > self.roster.withdrawn
+        return "tool_calls" if self.given_reason == "stop" and has_calls else self.given_reason
 
 
 class Reply(CallBuffers):

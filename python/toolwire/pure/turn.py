@@ -41,11 +41,11 @@ class Turn:
 
 
 def write_parts(parts: Iterable[Part], write_call: Callable[[Call], bytes]) -> list[bytes]:
-    """Each part as JSON, without the broken calls and what never finished."""
+    """Each part as JSON, without the broken and withdrawn calls and what never finished."""
     written = []
     for part in parts:
         if isinstance(part, Call):
-            if part.is_whole:
+            if part.is_whole and not part.withdrawn:
                 written.append(write_call(part))
         elif part.content is not None:
             written.append(part.to_json())

@@ -58,6 +58,7 @@ pub enum Correction {
     StrayIndex,
     ChangedId,
     SplitName,
+    Withdrawn,
     IncompleteItem,
 }
 
@@ -98,6 +99,7 @@ impl Correction {
             Self::StrayIndex => ("stray_index", "its pieces came at several indexes, and were joined"),
             Self::ChangedId => ("changed_id", "its ID changed while it streamed, and the first was kept"),
             Self::SplitName => ("split_name", "its name came in pieces, which were joined"),
+            Self::Withdrawn => ("withdrawn", "the provider took it back after it had settled, so it must not be run"),
             Self::IncompleteItem => ("incomplete_item", "a built-in tool's call was cut off, and left out"),
         }
     }

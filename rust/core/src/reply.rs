@@ -49,7 +49,7 @@ pub struct Choice {
 impl Choice {
     pub fn reason(&self) -> Reason {
         match self.reason.unwrap_or(Reason::Stop) {
-            Reason::Stop if self.roster.opened > 0 => Reason::ToolCalls,
+            Reason::Stop if self.roster.opened > self.roster.withdrawn => Reason::ToolCalls,
             reason => reason,
         }
     }

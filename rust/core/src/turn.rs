@@ -43,7 +43,7 @@ impl Reply {
         }
     }
 
-    /// Each part as JSON, without the broken calls and what never finished.
+    /// Each part as JSON, without the broken and withdrawn calls and what never finished.
     pub(crate) fn write_parts<'a>(
         &self,
         parts: impl IntoIterator<Item = &'a Part>,
@@ -52,7 +52,10 @@ impl Reply {
         let write = |part: &Part| match part {
             Part::Json(Draft::Unset) => None,
             Part::Json(draft) => Some(draft.to_json()),
-            Part::Call(call) => Some(&self.calls[*call]).filter(|call| call.verdict == Verdict::Whole).map(&write_call),
+            Part::Call(call) => {
+                let call = &self.calls[*call];
+                (call.verdict == Verdict::Whole && !call.withdrawn).then(|| write_call(call))
+            }
         };
         parts.into_iter().filter_map(write).collect()
     }

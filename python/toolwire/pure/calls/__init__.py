@@ -27,6 +27,7 @@ class Roster:
     """How the calls of one choice are numbered and told apart."""
 
     opened: int = 0
+    withdrawn: int = 0
     shown: int = 0  # One more than the highest place whose index has been shown.
     dropped: list[int] = field(default_factory=list)  # The places of duplicates that later calls have closed up on.
     suspects: int = 0  # Open calls that may prove duplicates.
@@ -147,7 +148,7 @@ class CallBuffers:
         """Settles a call that the provider has closed, if it is whole as it stands. Otherwise it waits for the end."""
         call.closed = True
         arguments = call.arguments
-        if not call.is_open or arguments.wait_for_the_end:
+        if not call.is_open or call.needs_clean_end or arguments.wait_for_the_end:
             return
         if arguments.problem() or call.problem():
             arguments.wait_for_the_end = string.size(call.id + call.name) + len(arguments.buffer) > _LONGEST_RECHECKED
@@ -155,8 +156,20 @@ class CallBuffers:
             arguments.settle()
             self._pass_verdict(call, Verdict.WHOLE)
 
+    def withdraw_call(self, call: Call) -> None:
+        """The provider takes a call back. An open one is broken at once; of one that has been given, a notice tells."""
+        if call.withdrawn:
+            return
+        call.withdrawn = True
+        self.rosters[call.choice].withdrawn += 1
+        if call.is_open:
+            call.damage = Broken.WITHDRAWN
+            self.settle_call(call, clean=False)
+        elif call.is_whole:
+            self.notice(call, Correction.WITHDRAWN)
+
     def settle_call(self, call: Call, clean: bool) -> None:
-        """Settles a call at the end of the stream."""
+        """Settles a call to which nothing more can come."""
         self._pass_verdict(call, self._judge(call, clean))
 
     def _judge(self, call: Call, clean: bool) -> Verdict | Broken:
@@ -165,7 +178,7 @@ class CallBuffers:
         arguments.settle()
         if damage := call.problem():
             return damage
-        if not problem and arguments.custom and not (clean or call.closed):
+        if not (problem or clean) and (call.needs_clean_end or (arguments.custom and not call.closed)):
             return Broken.CUT_OFF
         reading = arguments.recover(problem) if problem and clean else problem
         if isinstance(reading, Broken):

@@ -36,6 +36,9 @@ class Call:
     extra: tuple[dict[str, bytes], dict[str, bytes]] = field(default_factory=lambda: ({}, {}))
     damage: Broken | None = None  # It is broken, whatever its arguments.
     needs_arguments: bool = False  # It may be only a repeated header, so blank arguments do not make it a call.
+    # A string in it was to continue and did not, so only a clean end shows that it is whole.
+    needs_clean_end: bool = False
+    withdrawn: bool = False  # The provider has said not to run it, perhaps after it had settled.
     closed: bool = False  # The provider has marked its end.
     verdict: Verdict | Broken = Verdict.OPEN
     shares_id: bool = False  # Another call of its choice has its ID.

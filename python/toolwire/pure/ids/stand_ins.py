@@ -89,14 +89,24 @@ def as_text(shape: str, result: Node, id: str, media: bool) -> list[Any]:
     if result.get("cache_control").given:
         label["cache_control"] = result.get("cache_control")
     blocks: list[Any] = [label]
-    kinds = _STANDING_ALONE[shape][: None if media else 1]
     for content in map(result.get, ("content", "output", "result", "tools")):
         parts = content.elements() if content.given else []
         for part in [content] if parts is None else parts:
             if part.form == "text":
                 blocks += [] if is_blank(part) else [text_block(shape, part)]
-            elif any(part.get(kind).given if shape == "converse" else part.word("type") == kind for kind in kinds):
+            elif _stands_alone(shape, part, media):
                 blocks.append(part)
             else:
                 blocks.append(text_block(shape, part.json()))
     return blocks
+
+
+def _stands_alone(shape: str, part: Node, media: bool) -> bool:
+    """Whether a part of a result is also a block that a message may hold."""
+    kinds = _STANDING_ALONE[shape][: None if media else 1]
+    if shape != "converse":
+        return part.word("type") in kinds
+    # A Converse block is known by its keys, so these would make a call or a result of it.
+    return any(part.get(kind).given for kind in kinds) and not (
+        part.get("toolUse").given or part.get("toolResult").given
+    )

@@ -29,10 +29,14 @@ class Anthropic(Writer):
             self._send(payload)
         elif kind == "message_delta":
             self._closing.append(self.hold(payload.block))
-        elif self._sequence.may_pass(None if kind == "content_block_start" else index):
-            self._send(payload)
         else:
-            self._sequence.hold(payload.block, index)
+            # A fallback withdraws the calls that it would wait for.
+            self._release()
+            continued = None if kind == "content_block_start" else index
+            if self._sequence.may_pass(continued):
+                self._send(payload)
+            else:
+                self._sequence.hold(payload.block, index, continued is not None)
         return False
 
     def end(self, last: Payload | None) -> Failure | None:
@@ -82,7 +86,10 @@ class Anthropic(Writer):
             return self._pass_on(payload, kind)
         if new_index is not None:
             self._sequence.start(given, new_index)
-        shown = started.pop(given, given) if kind == "content_block_stop" else started.get(given, given)
+        shown = started.get(given, given)
+        if kind == "content_block_stop" and started.pop(given, None) == self._next_index - 1:
+            # The SDK removes an incomplete block, and the next takes its place.
+            self._next_index -= payload.root.get("incomplete").is_true
         self._pass_on(payload, kind, *([] if shown == given else [write.replace(index, shown)]))
 
     def _start_text(self, given: int, delta: Value) -> None:

@@ -74,6 +74,10 @@ class Chunks(Writer):
     @abstractmethod
     def finish_reason(self, choice: Choice) -> str: ...
 
+    def finishes(self, word: Value) -> bool:
+        """Whether the decoder takes this as a finish reason."""
+        return bool(word.body)
+
     def is_standard(self, chunk: Value, first_call: int) -> bool:
         """Whether a chunk holds just the reply's calls from this one on, each as it would be written."""
         return False
@@ -133,7 +137,8 @@ class Chunks(Writer):
         return [(self.choice_index(choice, place), choice) for place, choice in listed if choice.is_object]
 
     def _finishing(self, chunk: Value) -> list[tuple[int, Value]]:
-        return [(index, word) for index, choice in self._choices(chunk) if (word := choice.get(self.FINISH_REASON))]
+        words = ((index, choice.get(self.FINISH_REASON)) for index, choice in self._choices(chunk))
+        return [(index, word) for index, word in words if self.finishes(word)]
 
     def _has_any_content(self, chunk: Value) -> bool:
         return any(self.has_content(choice) for _, choice in self._choices(chunk))

@@ -37,6 +37,9 @@ class Gemini(Chunks):
     def choice_index(self, choice: Value, place: int) -> int:
         return or_else(choice.get("index").integer, place)
 
+    def finishes(self, word: Value) -> bool:
+        return gemini.is_given(word.text)
+
     def has_content(self, choice: Value) -> bool:
         others = (field.key not in ("content", "index", "finishReason", "finishMessage") for field in choice.members)
         return not all(map(_is_call, _parts(choice).items)) or any(others)

@@ -18,6 +18,12 @@ from .writer import Failure, Hook, Writer
 
 # How much of the finished items is remembered, to fill in a terminal `output` that comes empty.
 _MOST_REMEMBERED_BYTES = 1 << 20
+# No index or sequence number that we write is larger than one that we can read.
+_LARGEST_NUMBER = 10**18 - 1
+
+
+def _after(number: int) -> int:
+    return min(number + 1, _LARGEST_NUMBER)
 
 
 def _call_parts(payload: Payload) -> list[Value]:
@@ -93,7 +99,7 @@ class Responses(Writer):
     def _renumber(self, given: int) -> int:
         """The sequence number that a frame must have in place of the given one."""
         ours = self._next_number if self._renumbering and self._next_number is not None else given
-        self._next_number = ours + 1
+        self._next_number = _after(ours)
         return ours
 
     def _take_index(self, given: int | None) -> int:
@@ -102,14 +108,14 @@ class Responses(Writer):
             index = self._next_index
         else:
             index = max(given - self._dropped_items, self._next_index) if self._renumbering else given
-        self._next_index = max(self._next_index, index + 1)
+        self._next_index = max(self._next_index, _after(index))
         return index
 
     def _write_event(self, kind: str, *fields: bytes) -> None:
         head = members(type=kind)
         if self._next_number is not None:
             head += members(sequence_number=self._next_number)
-            self._next_number += 1
+            self._next_number = _after(self._next_number)
         self.out.frame(new_object(*head, *fields), kind)
 
     def _shown_index(self, event: str, given: int | None) -> int | None:
@@ -209,8 +215,9 @@ class Responses(Writer):
         index, response, item_id = payload.root.pick("output_index", "response", "item_id")
         event = event_type(payload)
         about_an_item = not index.is_null or not item_id.is_null or event.startswith("output_")
-        if about_an_item and not self._sequence.may_pass(None if event == "output_item.added" else index.integer):
-            return self._sequence.hold(payload.block, index.integer)
+        continued = None if event == "output_item.added" else index.integer
+        if about_an_item and not self._sequence.may_pass(continued):
+            return self._sequence.hold(payload.block, index.integer, continued is not None)
         # A snapshot of the response so far must not show a call before its time.
         output = response.get("output")
         shown = [item.raw for item in output.items if not (is_call(item) or (self.hook and needs_result(item)))]

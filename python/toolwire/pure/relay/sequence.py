@@ -1,6 +1,6 @@
 """Keeps the order on the wires that number their blocks: what starts after an open call waits behind it."""
 
-from collections import Counter, deque
+from collections import deque
 from collections.abc import Iterator
 
 from ..calls import Call
@@ -17,19 +17,23 @@ class Sequence:
         self.started: dict[int, int] = {}  # The client's index for each block that it has seen start and not end.
         self._reply = reply
         self._out = out
-        self._waiting: deque[Call | tuple[Held, int | None]] = deque()  # Each frame with the provider's index for it.
-        self._held_at: Counter[int | None] = Counter()
+        # Calls, and the frames of each block with the provider's index for it.
+        self._waiting: deque[Call | tuple[list[Held], int | None]] = deque()
+        self._held_at: dict[int | None, list[Held]] = {}  # The latest block that waits at each of those indexes.
         self._queued_calls = 0
 
     def may_pass(self, index: int | None) -> bool:
         """Whether a frame need not wait. `index` is that of the block that it continues."""
         return not self._waiting or (index in self.started and index not in self._held_at)
 
-    def hold(self, block: Block, index: int | None) -> None:
+    def hold(self, block: Block, index: int | None, continues: bool) -> None:
+        """A frame that `continues` a waiting block joins it, so that blocks go out one after another."""
         held = Held(block)
         self._reply.budget.charge(held.size)
-        self._held_at[index] += 1
-        self._waiting.append((held, index))
+        if not (continues and index in self._held_at):
+            self._held_at[index] = []
+            self._waiting.append((self._held_at[index], index))
+        self._held_at[index].append(held)
         self._out.heartbeat()
 
     def release(self) -> Iterator[Call | Payload]:
@@ -42,12 +46,11 @@ class Sequence:
                     return
                 case Call() as call:
                     yield call
-                case held, index:
-                    self._reply.budget.release(held.size)
-                    self._held_at[index] -= 1
-                    if not self._held_at[index]:
+                case frames, index:
+                    self._reply.budget.release(sum(held.size for held in frames))
+                    if self._held_at[index] is frames:
                         del self._held_at[index]
-                    yield held.read()
+                    yield from map(Held.read, frames)
             self._waiting.popleft()
 
     def start(self, given: int, shown: int) -> None:

@@ -88,7 +88,9 @@ class Writer(ABC):
             return Failure(_CODES[type(reply.fault)], str(reply.fault), follows_calls)
         if self.refusal and reply.reason not in CUTS:
             return Failure(REFUSED, self.refusal, follows_calls)
-        for call in reply.calls:
+        # A withdrawn call is no loss, unless the reply then asks for calls and has none.
+        lacks_calls = not follows_calls and reply.reason == "tool_calls"
+        for call in (call for call in reply.calls if lacks_calls or not call.withdrawn):
             if isinstance(call.verdict, Broken) and reply.choice(call.choice).reason not in CUTS:
                 message = f"tool call {call.index} is broken ({call.verdict.value}), and was not sent"
                 return Failure("broken_tool_call", message, follows_calls)

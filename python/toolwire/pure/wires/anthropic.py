@@ -7,7 +7,7 @@ from ..._errors import ProtocolError
 from ..._events import Reason, Reasoning, Text
 from ..calls import Call, Piece
 from ..calls.arguments import object_problem
-from ..event import Broken, TextKind
+from ..event import TextKind
 from ..json import Value, parse_checked, string, write
 from ..json.draft import Draft
 from ..json.scan import SPACE
@@ -47,6 +47,7 @@ class Anthropic(Decoder):
         self._blocks: dict[int, Call | _ServerBlock | Draft] = {}
         self._latest = 0  # The block that an event with no index is about.
         self._tidy_usage_bytes = 0
+        self._calls_before_fallback = 0
 
     def read(self, payload: Payload) -> Iterable[bytes] | None:
         root = payload.root
@@ -104,6 +105,9 @@ class Anthropic(Decoder):
             reply.add_item(kind, block.raw)
         elif kind == "fallback":
             reply.model = block.get("to").get("model").text
+            for call in reply.calls[self._calls_before_fallback :]:
+                reply.withdraw_call(call)
+            self._calls_before_fallback = len(reply.calls)
         if part := reply.turn.keep_part(block):
             self._blocks[index] = part
         reply.add_text(Text, 0, block.get("text"))
@@ -160,7 +164,7 @@ class Anthropic(Decoder):
                 self._blocks[index] = call
                 self.reply.touch()
                 if incomplete:
-                    call.damage = Broken.CUT_OFF
+                    self.reply.withdraw_call(call)
                 self.reply.close_call(call)
             case Draft() as part if incomplete:
                 part.content = None
@@ -177,7 +181,7 @@ class Anthropic(Decoder):
         reply.add_item(start.get("type").text, whole)
         if block.part:
             reply.budget.charge(len(whole))
-            block.part.content = whole
+            block.part.content = Draft.of(parse_checked(whole), 1).content
 
     def _set_reason(self, word: str) -> None:
         if word:
@@ -203,14 +207,31 @@ class Anthropic(Decoder):
         return Tokens(fresh + cached + cache_write, output, cached, cache_write, reasoning)
 
     def turn(self) -> list[bytes]:
-        # The API refuses an empty text block in a history.
-        parts = [part for part in self.reply.turn.parts if not _is_empty_text(part)]
+        parts = _returnable_parts(self.reply.turn.parts)
         blocks = write_parts(parts, lambda call: write_call(call, call.arguments.settled))
         return [new_object(role="assistant", content=new_array(blocks))] if blocks else []
 
 
-def _is_empty_text(part: Part) -> bool:
-    return isinstance(part, Draft) and part.spelling("type") == b"text" and not part.spelling("text")
+def _returnable_parts(parts: list[Part]) -> list[Part]:
+    """What the API takes back. It refuses empty text, and from before a fallback, thinking and unanswered tools."""
+
+    def spelled(part: Part, key: str) -> bytes:
+        return bytes(part.spelling(key)) if isinstance(part, Draft) else b""
+
+    fallback = max((place for place, part in enumerate(parts) if spelled(part, "type") == b"fallback"), default=0)
+    answered = {spelled(part, "tool_use_id") for part in parts}
+
+    def is_refused(place: int, part: Part) -> bool:
+        match spelled(part, "type"):
+            case b"text":
+                return not spelled(part, "text")
+            case b"thinking" | b"redacted_thinking" | b"connector_text":
+                return place < fallback
+            case b"server_tool_use":
+                return place < fallback and spelled(part, "id") not in answered
+        return False
+
+    return [part for place, part in enumerate(parts) if not is_refused(place, part)]
 
 
 def write_call(call: Call, input: bytes) -> bytes:

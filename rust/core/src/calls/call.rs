@@ -15,6 +15,7 @@ pub enum Broken {
     TooDeep,
     TooLarge,
     Refused,
+    Withdrawn,
 }
 
 impl Broken {
@@ -28,6 +29,7 @@ impl Broken {
             Self::TooDeep => "too_deep",
             Self::TooLarge => "too_large",
             Self::Refused => "refused",
+            Self::Withdrawn => "withdrawn",
         }
     }
 }
@@ -61,6 +63,10 @@ pub struct Call {
     pub damage: Option<Broken>,
     /// It may be no more than a repeated header, so blank arguments do not make it a call.
     pub needs_arguments: bool,
+    /// A string in it was to continue and did not, so only a clean end shows that it is whole.
+    pub needs_clean_end: bool,
+    /// The provider has said not to run it, perhaps after it had settled.
+    pub withdrawn: bool,
     /// The provider has marked its end.
     pub closed: bool,
     pub verdict: Verdict,

@@ -21,6 +21,7 @@ const LONGEST_RECHECKED: usize = 512;
 #[derive(Default)]
 pub struct Roster {
     pub opened: usize,
+    pub withdrawn: usize,
     /// One more than the highest place whose index has been shown.
     shown: usize,
     /// The places of the duplicates that later calls have closed up on, in order.
@@ -158,7 +159,8 @@ impl Reply {
     pub fn close_call(&mut self, call: usize) {
         let max_depth = self.budget.limits.depth;
         self.calls[call].closed = true;
-        if !self.calls[call].is_open() || self.calls[call].arguments.wait_for_the_end {
+        let closed = &self.calls[call];
+        if !closed.is_open() || closed.needs_clean_end || closed.arguments.wait_for_the_end {
             return;
         }
         if self.calls[call].arguments.check(max_depth).and_then(|()| self.check_call(call)).is_ok() {
@@ -170,7 +172,21 @@ impl Reply {
         }
     }
 
-    /// Settles a call at the end of the stream.
+    /// The provider takes a call back. An open one is broken at once; of one that has been given, a notice tells.
+    pub fn withdraw_call(&mut self, call: usize) {
+        if std::mem::replace(&mut self.calls[call].withdrawn, true) {
+            return;
+        }
+        self.choice(self.calls[call].choice).roster.withdrawn += 1;
+        if self.calls[call].is_open() {
+            self.calls[call].damage = Some(Broken::Withdrawn);
+            self.settle_call(call, false);
+        } else if self.calls[call].verdict == Verdict::Whole {
+            self.notice(call, Correction::Withdrawn);
+        }
+    }
+
+    /// Settles a call to which nothing more can come.
     pub(crate) fn settle_call(&mut self, position: usize, clean: bool) {
         let max_depth = self.budget.limits.depth;
         let labels = self.check_call(position);
@@ -178,7 +194,7 @@ impl Reply {
         let (plain, blank) = (call.arguments.check(max_depth), call.arguments.is_blank());
         call.arguments.settle(max_depth);
         let reading = labels.and_then(|()| match plain {
-            Ok(()) if call.arguments.custom && !clean && !call.closed => Err(Broken::CutOff),
+            Ok(()) if !clean && (call.needs_clean_end || call.arguments.custom && !call.closed) => Err(Broken::CutOff),
             Ok(()) => Ok(None),
             Err(problem) if clean => call.arguments.recover(problem, max_depth),
             Err(problem) => Err(problem),

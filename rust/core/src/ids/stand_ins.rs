@@ -124,6 +124,10 @@ fn stands_alone<N: Node>(shape: Shape, part: &N, media: bool) -> Result<bool, N:
         Shape::Chat => &["text", "image_url", "input_audio", "file"],
         Shape::Responses => &["input_text", "input_image", "input_file"],
     };
+    // A Converse block is known by its keys, so these would make a call or a result of it.
+    if shape == Shape::Converse && (part.member("toolUse")?.is_some() || part.member("toolResult")?.is_some()) {
+        return Ok(false);
+    }
     for kind in if media { kinds } else { &kinds[..1] } {
         if if shape == Shape::Converse { part.member(kind)?.is_some() } else { part.word("type")? == *kind } {
             return Ok(true);

@@ -49,7 +49,10 @@ impl Anthropic {
                 self.next_index += 1;
                 given.inspect(|&given| self.sequence.start(given, self.next_index - 1)).map(|_| self.next_index - 1)
             }
-            (b"content_block_stop", Some(given)) => self.sequence.end(given),
+            (b"content_block_stop", Some(given)) => self.sequence.end(given).inspect(|&shown| {
+                // The SDK removes an incomplete block, and the next takes its place.
+                self.next_index -= i64::from(shown + 1 == self.next_index && payload.root.get("incomplete").is_true());
+            }),
             (_, given) => given.and_then(|given| self.sequence.shown_index(given)),
         };
         let moved = shown.filter(|&shown| Some(shown) != index.int());
@@ -89,7 +92,9 @@ impl Anthropic {
                     self.send_call(&cx.reply.calls[call], cx.out)
                 }
                 Next::Call(_) => {}
-                Next::Frame(held) => held.read(|payload| _ = self.send(payload, cx.out)),
+                Next::Frames(frames) => {
+                    frames.iter().for_each(|held| held.read(|payload| _ = self.send(payload, cx.out)))
+                }
             }
         }
     }
@@ -132,10 +137,15 @@ impl Writer for Anthropic {
                 cx.reply.budget.charge(self.closing.last().map_or(0, Held::size)).map(|()| Fate::Other)
             }
             b"ping" | b"message_start" => Ok(self.send(payload, cx.out)),
-            kind if self.sequence.may_pass(index.int().filter(|_| kind != b"content_block_start")) => {
-                Ok(self.send(payload, cx.out))
+            kind => {
+                // A fallback withdraws the calls that it would wait for.
+                self.release(cx);
+                let continued = index.int().filter(|_| kind != b"content_block_start");
+                if self.sequence.may_pass(continued) {
+                    return Ok(self.send(payload, cx.out));
+                }
+                self.sequence.hold(payload.block, index.int(), continued.is_some(), cx)
             }
-            _ => self.sequence.hold(payload.block, index.int(), cx),
         }
     }
 

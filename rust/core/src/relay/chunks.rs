@@ -29,6 +29,10 @@ pub trait Spelling: Default + Send + Sync {
         b""
     }
     fn choice_index(choice: Value, place: i64) -> i64;
+    /// Whether the decoder takes this as a finish reason.
+    fn finishes(word: Value) -> bool {
+        !word.body().is_empty()
+    }
     /// Whether a choice has anything for the client but calls and a finish reason.
     fn has_content(choice: Value) -> bool;
     fn cut_out_calls(choice: Value, edits: &mut Edits);
@@ -108,7 +112,7 @@ fn choices<S: Spelling>(chunk: Value) -> impl Iterator<Item = (i64, Value)> {
 fn finishing<S: Spelling>(chunk: Value) -> impl Iterator<Item = (i64, Value)> {
     choices::<S>(chunk)
         .map(|(index, choice)| (index, choice.get(S::FINISH_REASON)))
-        .filter(|(_, word)| !word.is_empty())
+        .filter(|&(_, word)| S::finishes(word))
 }
 
 fn has_content<S: Spelling>(chunk: Value) -> bool {

@@ -34,6 +34,10 @@ impl Spelling for Gemini {
         candidate.get("index").int().unwrap_or(place)
     }
 
+    fn finishes(word: Value) -> bool {
+        gemini::is_given(word)
+    }
+
     fn has_content(candidate: Value) -> bool {
         parts(candidate).items().any(|part| !is_call(part))
             || candidate.members().any(|member| !member.key_in(&["content", "index", "finishReason", "finishMessage"]))

@@ -14,7 +14,7 @@ mod sequence;
 use output::{Output, read_again};
 
 use crate::calls::{Broken, Call, Verdict};
-use crate::event::{Event, Fault, FaultKind, Item, SENT_CALLS_ARE_WHOLE};
+use crate::event::{Event, Fault, FaultKind, Item, Reason, SENT_CALLS_ARE_WHOLE};
 use crate::json::{Value, write};
 use crate::limits::Limits;
 use crate::reply::{Ending, Options, Reply, Touch};
@@ -89,10 +89,15 @@ impl Context<'_, '_> {
         if let Some(message) = self.refusal.clone().filter(|_| !self.reply.reason().admits_a_cut()) {
             return failure(REFUSED, message);
         }
+        // A withdrawn call is no loss, unless the reply then asks for calls and has none.
+        let lacks_calls = !follows_calls && self.reply.reason() == Reason::ToolCalls;
         (0..self.reply.calls.len()).find_map(|call| {
-            let Call { verdict: Verdict::Broken(reason), choice, index, .. } = self.reply.calls[call] else {
+            let Call { verdict: Verdict::Broken(reason), choice, index, withdrawn, .. } = self.reply.calls[call] else {
                 return None;
             };
+            if withdrawn && !lacks_calls {
+                return None;
+            }
             let message = format!("tool call {index} is broken ({}), and was not sent", reason.name());
             failure("broken_tool_call", message).filter(|_| !self.reply.choice(choice).reason().admits_a_cut())
         })

@@ -16,6 +16,12 @@ use crate::{Map, Set};
 
 /// How much of the finished items is remembered, to fill in a terminal `output` that comes empty.
 const MOST_REMEMBERED_BYTES: usize = 1 << 20;
+/// No index or sequence number that we write is larger than one that we can read.
+const LARGEST_NUMBER: i64 = 999_999_999_999_999_999;
+
+fn after(number: i64) -> i64 {
+    LARGEST_NUMBER.min(number + 1)
+}
 
 #[derive(Default)]
 pub struct Responses {
@@ -38,7 +44,7 @@ pub struct Responses {
 
 impl Responses {
     fn take_number(&mut self) -> Option<i64> {
-        self.next_number.inspect(|number| self.next_number = Some(number + 1))
+        self.next_number.inspect(|&number| self.next_number = Some(after(number)))
     }
 
     /// The client's index for a new item.
@@ -47,7 +53,7 @@ impl Responses {
             Some(given) if !self.renumbering => given,
             _ => given.map_or(0, |given| given - self.dropped_items).max(self.next_index),
         };
-        self.next_index = self.next_index.max(index + 1);
+        self.next_index = self.next_index.max(after(index));
         index
     }
 
@@ -98,7 +104,7 @@ impl Responses {
     fn renumber(&mut self, given: Option<i64>) -> Option<i64> {
         let given = given?;
         let ours = self.next_number.filter(|_| self.renumbering).unwrap_or(given);
-        self.next_number = Some(ours + 1);
+        self.next_number = Some(after(ours));
         (ours != given).then_some(ours)
     }
 
@@ -143,7 +149,9 @@ impl Responses {
             match next {
                 Next::Call(call) if cx.reply.calls[call].verdict == Verdict::Whole => self.send_call(call, cx),
                 Next::Call(_) => self.dropped_items += 1,
-                Next::Frame(held) => held.read(|payload| _ = self.send(payload, Edits::new(), cx.out)),
+                Next::Frames(frames) => {
+                    frames.iter().for_each(|held| held.read(|payload| _ = self.send(payload, Edits::new(), cx.out)))
+                }
             }
         }
     }
@@ -194,8 +202,9 @@ impl Responses {
         let [kind, index, response, item_id] = payload.root.pick(["type", "output_index", "response", "item_id"]);
         let event = event_type(payload, kind);
         let about_an_item = !index.is_null() || !item_id.is_null() || event.starts_with(b"output_");
-        if about_an_item && !self.sequence.may_pass(index.int().filter(|_| *event != *b"output_item.added")) {
-            return self.sequence.hold(payload.block, index.int(), cx);
+        let continued = index.int().filter(|_| *event != *b"output_item.added");
+        if about_an_item && !self.sequence.may_pass(continued) {
+            return self.sequence.hold(payload.block, index.int(), continued.is_some(), cx);
         }
         // A snapshot of the response so far must not show a call before its time.
         let output = response.get("output");

@@ -12,14 +12,16 @@ use crate::sse::blocks::Block;
 pub enum Next {
     /// A call that has settled, whole or not.
     Call(usize),
-    Frame(Held),
+    /// The frames of one block.
+    Frames(Vec<Held>),
 }
 
 #[derive(Default)]
 pub struct Sequence {
-    /// Each frame with the provider's index for it.
+    /// Each block with the provider's index for it.
     waiting: VecDeque<(Next, Option<i64>)>,
-    /// How many frames wait at each of the provider's indexes.
+    released: usize,
+    /// The place of the latest block that waits at each of the provider's indexes. Places count the released too.
     held_at: Map<i64, usize>,
     queued_calls: usize,
     /// The client's index for each block that it has seen start and not end.
@@ -39,13 +41,23 @@ impl Sequence {
             || index.is_some_and(|index| self.started.contains_key(&index) && !self.held_at.contains_key(&index))
     }
 
-    pub fn hold(&mut self, block: &Block, index: Option<i64>, cx: &mut Context) -> Result<Fate, Fault> {
+    /// A frame that `continues` a waiting block joins it, so that blocks go out one after another.
+    pub fn hold(
+        &mut self,
+        block: &Block,
+        index: Option<i64>,
+        continues: bool,
+        cx: &mut Context,
+    ) -> Result<Fate, Fault> {
         let held = Held::of(block);
         cx.reply.budget.charge(held.size())?;
-        if let Some(index) = index {
-            *self.held_at.entry(index).or_default() += 1;
+        let place = index.filter(|_| continues).and_then(|index| self.held_at.get(&index));
+        if let Some((Next::Frames(frames), _)) = place.and_then(|place| self.waiting.get_mut(place - self.released)) {
+            frames.push(held);
+        } else {
+            self.held_at.extend(index.map(|index| (index, self.released + self.waiting.len())));
+            self.waiting.push_back((Next::Frames(vec![held]), index));
         }
-        self.waiting.push_back((Next::Frame(held), index));
         cx.out.heartbeat();
         Ok(Fate::Other)
     }
@@ -56,17 +68,13 @@ impl Sequence {
             return None;
         }
         let (next, index) = self.waiting.pop_front()?;
-        if let Next::Frame(held) = &next {
-            reply.budget.release(held.size());
+        if let Next::Frames(frames) = &next {
+            reply.budget.release(frames.iter().map(Held::size).sum());
         }
-        if let Some(index) = index
-            && let Some(count) = self.held_at.get_mut(&index)
-        {
-            *count -= 1;
-            if *count == 0 {
-                self.held_at.remove(&index);
-            }
+        if let Some(index) = index.filter(|index| self.held_at.get(index) == Some(&self.released)) {
+            self.held_at.remove(&index);
         }
+        self.released += 1;
         Some(next)
     }
 

@@ -3,9 +3,8 @@
 use std::borrow::Cow;
 
 use super::{Read, Unfolding, check_for_error, count, read_index, text_piece};
-use crate::Map;
 use crate::calls::arguments::check_object;
-use crate::calls::{Broken, Call, Piece};
+use crate::calls::{Call, Piece};
 use crate::event::{Fault, Reason, TextKind, Tokens};
 use crate::json::write::{self, Members, new_object};
 use crate::json::{Document, Draft, Value, scan, string};
@@ -14,6 +13,7 @@ use crate::reply::{Label, Reply};
 use crate::shortcut::{Target, Vouched};
 use crate::stream::Payload;
 use crate::turn::Part;
+use crate::{Map, Set};
 
 /// Merged usage is tidied of its overwritten members once it is this long, and twice as long as when last tidied.
 const LONGEST_UNTIDY_USAGE: usize = 2048;
@@ -41,6 +41,7 @@ pub(crate) struct Decoder {
     /// The block that an event with no index is about.
     latest: i64,
     tidy_usage_bytes: usize,
+    calls_before_fallback: usize,
 }
 
 impl Decoder {
@@ -113,6 +114,8 @@ impl Decoder {
             reply.add_item(&kind, block.raw(), false);
         } else if kind == "fallback" {
             reply.model = block.get("to").get("model").text().into_owned();
+            (self.calls_before_fallback..reply.calls.len()).for_each(|call| reply.withdraw_call(call));
+            self.calls_before_fallback = reply.calls.len();
         }
         if let Some(part) = reply.keep_part(0, block)? {
             self.blocks.insert(index, Block::Kept(part));
@@ -187,7 +190,7 @@ impl Decoder {
         if let Some(&Block::Call(call)) = self.blocks.get(&index) {
             reply.touch();
             if incomplete {
-                reply.calls[call].damage = Some(Broken::CutOff);
+                reply.withdraw_call(call);
             }
             reply.close_call(call);
             return Ok(());
@@ -203,7 +206,8 @@ impl Decoder {
                 reply.add_item(&kind, &block, false);
                 if let Some(part) = part {
                     let kept = reply.grow_part(part, block.len())?;
-                    *kept = Draft::Raw(block);
+                    *kept =
+                        Document::parse(&block, usize::MAX).map_or(Draft::Unset, |block| Draft::of(block.root(), 1));
                 }
             }
             _ => {}
@@ -279,10 +283,24 @@ pub(crate) fn write_call(call: &Call, input: &[u8], block: &mut Members) {
     call.extra[0].write_members(block, &[]);
 }
 
+/// The parts that the API takes back. It refuses empty text, and from before a fallback, thinking and unanswered tools.
+fn returnable_parts(parts: &[Part]) -> impl Iterator<Item = &Part> {
+    fn spelled<'a>(part: &'a Part, key: &str) -> &'a [u8] {
+        if let Part::Json(block) = part { block.spelling(key) } else { b"" }
+    }
+    let fallback = parts.iter().rposition(|part| spelled(part, "type") == b"fallback").unwrap_or(0);
+    let answered: Set<_> = parts.iter().map(|part| spelled(part, "tool_use_id")).collect();
+    let is_refused = move |place: usize, part: &Part| match spelled(part, "type") {
+        b"text" => spelled(part, "text").is_empty(),
+        b"thinking" | b"redacted_thinking" | b"connector_text" => place < fallback,
+        b"server_tool_use" => place < fallback && !answered.contains(spelled(part, "id")),
+        _ => false,
+    };
+    parts.iter().enumerate().filter(move |&(place, part)| !is_refused(place, part)).map(|(_, part)| part)
+}
+
 pub(super) fn turn(reply: &Reply) -> Vec<u8> {
-    // The API refuses an empty text block in a history.
-    let is_empty_text = |part: &&Part| matches!(part, Part::Json(block) if block.spelling("type") == b"text" && block.spelling("text").is_empty());
-    let parts = reply.turn.iter().filter(|part| !is_empty_text(part));
+    let parts = returnable_parts(&reply.turn);
     let blocks = reply.write_parts(parts, |call| new_object(|block| write_call(call, call.arguments.settled(), block)));
     let message =
         new_object(|message| _ = message.string("role", "assistant").raw("content", write::new_array(&blocks)));

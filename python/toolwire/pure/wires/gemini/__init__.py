@@ -57,14 +57,14 @@ class Gemini(Decoder):
             reply.see_choice(choice)
             for part in content.get("parts").items:
                 self._read_part(choice, part)
-            if (word := finish.text) not in ("", "FINISH_REASON_UNSPECIFIED"):
+            if is_given(word := finish.text):
                 reply.set_reason(choice, _REASONS.get(word, "other"), word)
                 if _REASONS.get(word) == "error":
                     failure = described((message or finish).text, word)
         check_for_error(payload, candidates)
         if failure:
             raise failure
-        if blocked := feedback.get("blockReason").text:
+        if is_given(blocked := feedback.get("blockReason").text):
             reply.set_reason(0, "content_filter", blocked)
 
     def _read_part(self, choice: int, part: Value) -> None:
@@ -145,6 +145,7 @@ class Gemini(Decoder):
         if call.damage is Broken.CUT_OFF:
             call.damage = None
         if partial:
+            call.needs_clean_end |= bool(partial.continuing)
             self.reply.budget.release(partial.size)
             self.reply.add_piece(call, Piece(partial.root.to_json(), is_string=False))
         self.reply.close_call(call)
@@ -157,6 +158,11 @@ class Gemini(Decoder):
     def turn(self) -> list[bytes]:
         parts = write_parts(self.reply.turn.parts, write_call)
         return [new_object(role="model", parts=new_array(parts))] if parts else []
+
+
+def is_given(reason: str) -> bool:
+    """Whether a reason is there, and is not its enum's default."""
+    return bool(reason) and not reason.endswith("_UNSPECIFIED")
 
 
 def write_call(call: Call) -> bytes:

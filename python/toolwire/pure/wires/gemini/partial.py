@@ -31,7 +31,7 @@ class Partial:
             self.root = Draft({})
         self.size = 0  # What it has been charged for.
         self._limits = limits
-        self._continuing: set[str] = set()  # The paths of the strings that will continue.
+        self.continuing: set[str] = set()  # The paths of the strings that will continue.
 
     def add(self, entry: Value) -> int:
         """Returns how many bytes the entry has added."""
@@ -40,11 +40,11 @@ class Partial:
             raise BadEntry(Broken.INVALID_UTF8)
         path = spelled_path.text
         steps = _parse_path(path, min(self._limits.depth, _LONGEST_PATH))
-        continued = path in self._continuing
-        self._continuing.discard(path)
+        continued = path in self.continuing
+        self.continuing.discard(path)
         value = _value_of(entry)
         if continues.is_true:
-            self._continuing.add(path)
+            self.continuing.add(path)
         path_size = 0 if continued else string.size(path)
         if value is None:
             return path_size

@@ -5,8 +5,9 @@ from enum import IntEnum, auto
 
 from ...._events import Reason, Reasoning, Refusal, Text
 from ...calls import Call, Piece, Source
+from ...calls.arguments import is_empty_object
 from ...event import TEXT_KINDS, Broken, TextKind, described, reported
-from ...json import Value, write
+from ...json import MISSING, Value, write
 from ...json.draft import Draft
 from ...json.fingerprint import digest
 from ...reply import Ending, Reply
@@ -56,10 +57,6 @@ def is_cut_built_in(item: Value) -> bool:
     return needs_result(item) and item.get("status").text == "incomplete"
 
 
-def _kept(item: Value) -> bytes | None:
-    return None if is_cut_built_in(item) else item.raw
-
-
 def _call_keys(item: Value, index: int | None) -> tuple[Keys, Value]:
     """A call item's keys and arguments."""
     kind, call_id, id, name = item.pick("type", "call_id", "id", "name")
@@ -83,6 +80,7 @@ class Responses(Decoder):
         self._built_ins: set[bytes] = set()
         self._parts: dict[int | None, Draft] = {}  # The turn's part for each unfinished item that is not a call.
         self._finished_items = 0
+        self._stopped_short = False  # The terminal event has come, and is no success.
 
     def read(self, payload: Payload) -> Iterable[bytes] | None:
         root, reply = payload.root, self.reply
@@ -177,7 +175,7 @@ class Responses(Decoder):
         self._finished_items += 1
         if part := self._part_at(index):
             self.reply.budget.charge(len(item.raw))
-            part.content = _kept(item)
+            part.content = self._kept(item)
             del self._parts[index]
         self._report(item, _TextSource.ITEMS)
 
@@ -195,7 +193,7 @@ class Responses(Decoder):
 
     def _report(self, item: Value, source: _TextSource) -> None:
         """Gives the events of a whole item that is not a call."""
-        if is_cut_built_in(item):
+        if self._is_cut(item):
             return self.reply.drop_item()
         if _is_built_in(item):
             return self.reply.add_item(item.get("type").text, item.raw, needs_result(item))
@@ -208,11 +206,13 @@ class Responses(Decoder):
     def _end(self, event: str, response: Value) -> None:
         given_status, details, error, output = response.pick("status", "incomplete_details", "error", "output")
         self._read_snapshot(response)
-        self._read_listed_calls(output)
-        self._read_listed_items(output)
         status = given_status.text if event in ("completed", "done") and given_status.is_string else event
         cause = details.get("reason").text
-        self.reply.set_reason(0, _reason(status, cause), cause or status)
+        reason = _reason(status, cause)
+        self._stopped_short = reason != "stop"
+        self._read_listed_calls(output)
+        self._read_listed_items(output)
+        self.reply.set_reason(0, reason, cause or status)
         if error:
             raise reported(error)
         if status == "failed":
@@ -226,7 +226,9 @@ class Responses(Decoder):
         for item, (keys, arguments), streamed in zip(items.values(), listed, pairs, strict=True):
             if streamed:
                 self.reply.label_call(streamed, keys.call_id, keys.name)
-            self._take_final(streamed or self._lookup.open(keys), Source.TERMINAL, item, arguments)
+            placeholder = self._is_unfinished(item) and is_empty_object(Piece.of(arguments).decode())
+            call = streamed or self._lookup.open(keys)
+            self._take_final(call, Source.TERMINAL, item, MISSING if placeholder else arguments)
 
     def _read_listed_items(self, output: Value) -> None:
         others = [item for item in output.items if item.is_object and not is_call(item)]
@@ -243,11 +245,21 @@ class Responses(Decoder):
             self.reply.budget.charge(len(output.raw))
             self._relist_turn(output)
 
+    def _is_unfinished(self, item: Value) -> bool:
+        """Whether the response stopped short in the middle of this item."""
+        return self._stopped_short and item.get("status").text == "in_progress"
+
+    def _is_cut(self, item: Value) -> bool:
+        return is_cut_built_in(item) or (self._is_unfinished(item) and needs_result(item))
+
+    def _kept(self, item: Value) -> bytes | None:
+        return None if self._is_cut(item) else item.raw
+
     def _relist_turn(self, output: Value) -> None:
         """Makes the turn what the terminal event lists, as the SDK does, with the calls in the order of indexes."""
         calls = iter(self.reply.calls)
         items = (item for item in output.items if item.is_object)
-        parts: list[Part] = [next(calls, Draft()) if is_call(item) else Draft(_kept(item)) for item in items]
+        parts: list[Part] = [next(calls, Draft()) if is_call(item) else Draft(self._kept(item)) for item in items]
         self.reply.turn.parts = [*parts, *calls]
 
     def tokens(self, usage: Value) -> Tokens:

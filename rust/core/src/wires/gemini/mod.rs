@@ -35,6 +35,12 @@ fn reason(word: &str) -> Reason {
     }
 }
 
+/// Whether a reason is there, and is not its enum's default.
+pub(crate) fn is_given(reason: Value) -> bool {
+    let word = reason.word();
+    !word.is_empty() && !word.ends_with(b"_UNSPECIFIED")
+}
+
 struct Latest {
     call: usize,
     partial: Option<Partial>,
@@ -63,8 +69,8 @@ impl Decoder {
             for part in content.get("parts").items() {
                 (effects, last) = (effects + 1, self.read_part(choice, part, reply)?);
             }
-            let word = finish.text();
-            if !word.is_empty() && word != "FINISH_REASON_UNSPECIFIED" {
+            if is_given(finish) {
+                let word = finish.text();
                 last = None;
                 effects += 1;
                 reply.set_reason(choice, reason(&word), &word, Label::Final);
@@ -74,9 +80,9 @@ impl Decoder {
             }
         }
         check_for_error(payload, error, candidates).and(failure)?;
-        let blocked = feedback.get("blockReason").text();
-        if !blocked.is_empty() {
-            reply.set_reason(0, Reason::ContentFilter, &blocked, Label::Final);
+        let blocked = feedback.get("blockReason");
+        if is_given(blocked) {
+            reply.set_reason(0, Reason::ContentFilter, &blocked.text(), Label::Final);
         } else if let (1, Some((piece, target))) = (effects, last) {
             vouched.piece(piece, target).usage(usage);
         }
@@ -152,6 +158,7 @@ impl Decoder {
         }
         *damage = damage.filter(|&damage| damage != Broken::CutOff);
         if let Some(partial) = latest.partial.take() {
+            reply.calls[call].needs_clean_end |= partial.is_continuing();
             reply.budget.release(partial.bytes);
             reply.add_piece(call, Piece { spelling: &partial.to_json(), escaped: false })?;
         }

@@ -28,6 +28,10 @@ impl Partial {
         Self { root, continuing: Set::default(), bytes: 0 }
     }
 
+    pub fn is_continuing(&self) -> bool {
+        !self.continuing.is_empty()
+    }
+
     pub fn to_json(&self) -> Vec<u8> {
         self.root.to_json()
     }

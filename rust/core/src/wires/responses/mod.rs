@@ -9,6 +9,7 @@ use std::borrow::Cow;
 use lookup::{Keys, Lookup};
 
 use super::{Read, check_for_error, read_index, text_piece};
+use crate::calls::arguments::is_empty_object;
 use crate::calls::{Broken, Call, Piece, Source};
 use crate::event::{Fault, Reason, TextKind};
 use crate::json::fingerprint::{Fingerprint, digest};
@@ -77,6 +78,8 @@ pub(crate) struct Decoder {
     /// The turn's part for each unfinished item that is not a call.
     parts: Map<Option<i64>, usize>,
     finished_items: usize,
+    /// The terminal event has come, and is no success.
+    stopped_short: bool,
 }
 
 impl Decoder {
@@ -214,7 +217,7 @@ impl Decoder {
         }
         self.finished_items += 1;
         if let Some(part) = self.part_at(index, reply)? {
-            *reply.grow_part(part, item.raw().len())? = kept(item);
+            *reply.grow_part(part, item.raw().len())? = self.kept(item);
             self.parts.remove(&index);
         }
         self.report(item, TextSource::Items, reply)
@@ -234,7 +237,7 @@ impl Decoder {
     /// Gives the events of a whole item that is not a call.
     fn report(&mut self, item: Value, source: TextSource, reply: &mut Reply) -> Result<(), Fault> {
         let [kind, content, summary] = item.pick(["type", "content", "summary"]);
-        if is_cut_built_in(item) {
+        if self.is_cut(item) {
             reply.drop_item();
         } else if is_built_in(&kind.word()) {
             reply.add_item(&kind.text(), item.raw(), needs_result(item));
@@ -261,7 +264,6 @@ impl Decoder {
             response.pick(["id", "model", "usage", "status", "incomplete_details", "error", "output"]);
         reply.identify(id, model);
         reply.set_usage(usage);
-        self.read_output(output, reply)?;
         let vague = matches!(event, b"completed" | b"done");
         let status = if vague && status.is_string() { status.text() } else { String::from_utf8_lossy(event) };
         let cause = details.get("reason").text();
@@ -271,6 +273,8 @@ impl Decoder {
             ("completed" | "done", "") => Reason::Stop,
             _ => Reason::Other,
         };
+        self.stopped_short = reason != Reason::Stop;
+        self.read_output(output, reply)?;
         reply.set_reason(0, reason, if cause.is_empty() { &status } else { &cause }, Label::Final);
         match &*status {
             _ if !error.is_empty() => Err(Fault::provider(error.raw())),
@@ -288,7 +292,8 @@ impl Decoder {
                 Some(call) => reply.label_call(call, &keys.call_id, &keys.name).map(|()| call)?,
                 None => self.lookup.open(keys, reply)?,
             };
-            take_final(call, Source::Terminal, item, *arguments, reply)?;
+            let placeholder = self.is_unfinished(item) && is_empty_object(&Piece::of(*arguments).decode());
+            take_final(call, Source::Terminal, item, if placeholder { Value::default() } else { *arguments }, reply)?;
         }
         let others = || output.items().filter(|&item| item.is_object() && !is_call(item));
         let mut unseen = Vec::new();
@@ -306,19 +311,38 @@ impl Decoder {
         }
         if reply.options.turn && others().count() >= self.finished_items.max(1) {
             reply.budget.charge(output.raw().len())?;
-            relist_turn(output, reply);
+            self.relist_turn(output, reply);
         }
         Ok(())
+    }
+
+    /// Whether the response stopped short in the middle of this item.
+    fn is_unfinished(&self, item: Value) -> bool {
+        self.stopped_short && item.get("status").is("in_progress")
+    }
+
+    fn is_cut(&self, item: Value) -> bool {
+        is_cut_built_in(item) || self.is_unfinished(item) && needs_result(item)
+    }
+
+    fn kept(&self, item: Value) -> Draft {
+        if self.is_cut(item) { Draft::Unset } else { Draft::Raw(item.raw().into()) }
+    }
+
+    /// Makes the turn what the terminal event lists, as the SDK does, with the calls in the order of their indexes.
+    fn relist_turn(&self, output: Value, reply: &mut Reply) {
+        let mut calls = (0..reply.calls.len()).map(Part::Call);
+        let places = output.items().filter(|item| item.is_object());
+        reply.turn = places
+            .filter_map(|item| if is_call(item) { calls.next() } else { Some(Part::Json(self.kept(item))) })
+            .collect();
+        reply.turn.extend(calls);
     }
 }
 
 /// A built-in that the client would run, had it not been cut off.
 pub(crate) fn is_cut_built_in(item: Value) -> bool {
     needs_result(item) && item.get("status").is("incomplete")
-}
-
-fn kept(item: Value) -> Draft {
-    if is_cut_built_in(item) { Draft::Unset } else { Draft::Raw(item.raw().into()) }
 }
 
 fn take_final(call: usize, source: Source, item: Value, arguments: Value, reply: &mut Reply) -> Result<(), Fault> {
@@ -329,15 +353,6 @@ fn take_final(call: usize, source: Source, item: Value, arguments: Value, reply:
     let keeps_id = source == Source::Terminal && !reply.calls[call].extra[0].spelling("id").is_empty();
     reply.keep_extra(call, 0, item, &ITEM_FIELDS[usize::from(!keeps_id)..])?;
     reply.finalize_arguments(call, source, arguments)
-}
-
-/// Makes the turn what the terminal event lists, as the SDK does, with the calls in the order of their indexes.
-fn relist_turn(output: Value, reply: &mut Reply) {
-    let mut calls = (0..reply.calls.len()).map(Part::Call);
-    let places = output.items().filter(|item| item.is_object());
-    reply.turn =
-        places.filter_map(|item| if is_call(item) { calls.next() } else { Some(Part::Json(kept(item))) }).collect();
-    reply.turn.extend(calls);
 }
 
 /// A call as an item: whole, or as the header that its arguments will follow.
