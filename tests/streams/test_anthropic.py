@@ -22,6 +22,7 @@ from .build import (
     text_frames,
     tool_start,
 )
+from .replay import assemble
 from .table import broken, check, ok, row, table
 
 pytestmark = sdks.quiet
@@ -119,3 +120,13 @@ ROWS = [
 @table(*ROWS)
 def test_rule(core, arguments, outcome):
     check(core, "anthropic", *arguments, **outcome)
+
+
+def test_a_late_message_start_does_not_change_the_reason(core):
+    late = event("message_start", message=message(stop_reason="pause_turn"))
+    assert (
+        assemble(core, "anthropic", FIRST + END.replace(b"event: message_stop", late + b"event: message_stop"))[
+            -1
+        ].reason
+        == "tool_calls"
+    )

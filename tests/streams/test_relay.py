@@ -26,6 +26,7 @@ from .build import (
     B,
     added,
     arguments_done,
+    block_stop,
     call,
     call_frames,
     chunk,
@@ -39,6 +40,7 @@ from .build import (
     incomplete,
     item,
     item_event,
+    json_delta,
     message_end,
     message_frames,
     message_item,
@@ -276,9 +278,23 @@ def test_take_events_drains(core):
         ("responses", added(10**18 - 1) + item_event("added", 0, message_item(None))),
         ("chat", header(0, "a") + chunk([{"delta": {}, "finish_reason": 9, "native_finish_reason": "length"}]) + DONE),
         ("anthropic", tool_start(0) + text_frames(1, "")[0] + tool_start(2) + b"".join(text_frames(1, "Hi")[1:])),
+        ("chat", say(tool_calls=[entry(0, "a", "read", A), entry("no index")], choice=1)),
+        ("anthropic", tool_start(1, type="server_tool_use") + block_stop(0) + json_delta(..., "{}")),
     ],
-    ids=["the largest index", "a finish reason that is no word", "text that goes on after a waiting call"],
+    ids=[
+        "the largest index",
+        "a finish reason that is no word",
+        "text that goes on after a waiting call",
+        "a fault in the first frame of a call",
+        "a stop at the index that another block was given",
+    ],
 )
 def test_a_second_relay_changes_nothing(core, wire, middle):
     once, _ = relay(core, wire, START[wire] + middle + CLEAN_END[wire])
     assert without_comments(relay(core, wire, once)[0]) == without_comments(once)
+
+
+def test_usage_adds_no_choice(core):
+    first = chunk([{"index": 1, "delta": {"tool_calls": [entry(0, "a", "read", A)]}}], usage={"prompt_tokens": 1})
+    relayed, _ = relay(core, "chat", first + say("tool_calls", 1))
+    assert {choice["index"] for each in payloads(relayed) for choice in each["choices"]} == {1}

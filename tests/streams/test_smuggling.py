@@ -5,8 +5,8 @@ import json
 import pytest
 
 from . import sdks
-from .build import CREATED, WIRES, A, B, block_stop, call, event, item, payloads, reply, response
-from .replay import assemble, relay
+from .build import CREATED, WIRES, A, B, added, block_stop, call, event, item, payloads, reply, response
+from .replay import assemble, calls_in, relay
 
 HOSTILE = 'a"\\\r\n\nevent: error\ndata: {"error":{}}\n\n\x1b[2J\u2028'
 
@@ -33,3 +33,15 @@ def test_a_terminal_event_carries_no_stray_call(core):
     terminal = event("response.completed", response=response("completed", []), item=item(1, B))
     relayed, _ = relay(core, "responses", CREATED + call("responses", 0, A) + terminal)
     assert b"b.txt" not in relayed and payloads(relayed)[-1]["type"] == "response.completed"
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_bom_in_mid_stream_hides_nothing(core, wire):
+    body = reply(wire, call(wire, 0, A), b"\xef\xbb\xbf", call(wire, 1, B))
+    assert [each.arguments for each in calls_in(assemble(core, wire, body))] == [A, B]
+    assert b"\xef\xbb\xbf" not in relay(core, wire, body)[0]
+
+
+def test_a_snapshot_that_was_held_shows_no_call(core):
+    snapshot = event("response.new", output_index=1, response=response("in_progress", [item(0, B)]))
+    assert b"b.txt" not in relay(core, "responses", CREATED + added(0) + snapshot)[0]

@@ -76,6 +76,9 @@ class Reply(CallBuffers):
             self.choices[index] = Choice(self.rosters[index])
         return self.choices[index]
 
+    def first_seen_choice(self) -> int:
+        return next((index for index, choice in self.choices.items() if choice.seen), 0)
+
     def identify(self, id: Value, model: Value) -> None:
         """Keeps the first ID and the first model that are given."""
         self.response_id = self.response_id or id.text

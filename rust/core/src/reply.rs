@@ -125,6 +125,10 @@ impl Reply {
             .chain(self.other_choices.iter().map(|(&index, choice)| (index, choice)))
     }
 
+    pub fn first_seen_choice(&self) -> i64 {
+        self.choices().find(|(_, choice)| choice.seen).map_or(0, |(index, _)| index)
+    }
+
     /// Keeps the first ID and the first model that are given.
     #[inline]
     pub fn identify(&mut self, id: Value, model: Value) {

@@ -72,7 +72,13 @@ fn outcome(reply: &Reply) -> Outcome {
         assert!(is_object || call.arguments.custom, "arguments are an object: {arguments}");
         assert!(!call.id.is_empty() && !call.name.is_empty(), "a call has an ID and a name");
         let id = (!call.made_up_id && !call.shares_id).then(|| call.id.clone());
-        WholeCall { choice: call.choice, id, name: call.name.clone(), arguments: arguments.into() }
+        // Gemini's arguments go out as part of a frame's own JSON, which has one line.
+        let arguments = if reply.wire == Wire::Gemini {
+            arguments.replace(['\n', '\r'], " ").trim().into()
+        } else {
+            arguments.into()
+        };
+        WholeCall { choice: call.choice, id, name: call.name.clone(), arguments }
     });
     let calls: Vec<_> = whole.collect();
     let events = list.iter().map(|event| describe(event, reply)).collect();
@@ -130,7 +136,12 @@ pub fn check(wire: Wire, body: &[u8]) {
     assert!(assembled.reason.is_success() || !received.reason.is_success(), "a failure is not relayed as a success");
 
     let (twice, _) = relay(wire, ROOMY, false, [&relayed[..]]);
-    let (once, twice) = (without_comments(&relayed), without_comments(&twice));
+    let (mut once, mut twice) = (without_comments(&relayed), without_comments(&twice));
+    // A frame for a block that never started keeps its index. Once that is another block's, it moves up to that block.
+    if matches!(wire, Wire::Anthropic | Wire::Responses) {
+        once.sort();
+        twice.sort();
+    }
     for line in 0..once.len().max(twice.len()) {
         assert_eq!(twice.get(line), once.get(line), "relaying twice equals relaying once");
     }

@@ -16,7 +16,7 @@ class Anthropic(Writer):
         super().__init__(reply, out, hook)
         self._sequence = Sequence(reply, out)
         self._next_index = 0
-        self._sent_a_call = False
+        self._renumbered = False  # The client has a block at an index that the provider may use for another.
         # The `message_delta` frames after a call, whose stop reason may yet have to give way to an error.
         self._closing: list[Held] = []
 
@@ -75,8 +75,8 @@ class Anthropic(Writer):
     def _send(self, payload: Payload) -> None:
         kind, index = payload.event_type, payload.root.get("index")
         given, started = index.integer, self._sequence.started
-        # The SDK would look for a block that it does not have, or find a call there and end it a second time.
-        if given is not None and (given >= self._next_index or self._sent_a_call) and given not in started:
+        # The SDK would look for a block that it does not have, or find another there.
+        if given is not None and (given >= self._next_index or self._renumbered) and given not in started:
             if kind == "content_block_stop":
                 return
             if kind == "content_block_delta":
@@ -85,6 +85,7 @@ class Anthropic(Writer):
         if given is None:
             return self._pass_on(payload, kind)
         if new_index is not None:
+            self._renumbered |= given != new_index
             self._sequence.start(given, new_index)
         shown = started.get(given, given)
         if kind == "content_block_stop" and started.pop(given, None) == self._next_index - 1:
@@ -96,6 +97,7 @@ class Anthropic(Writer):
         if key := next((key for key in ("text", "thinking") if delta.get(key).is_string), None):
             index, block = self._take_index(), new_object(write.member("type", key), write.member(key, ""))
             self._write_event("content_block_start", index=index, content_block=block)
+            self._renumbered |= given != index
             self._sequence.start(given, index)
 
     def _send_call(self, call: Call) -> None:
@@ -103,7 +105,7 @@ class Anthropic(Writer):
         self._write_event("content_block_start", index=index, content_block=write_call(call, b"{}"))
         self._write_event("content_block_delta", index=index, delta=delta)
         self._write_event("content_block_stop", index=index)
-        self._sent_a_call = True
+        self._renumbered = True
 
     def _release(self) -> None:
         for waiting in self._sequence.release():

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from ..calls import Call
-from ..json import Value, write
+from ..json import MISSING, Value, write
 from ..json.write import Edit, new_array, new_object
 from ..reply import Choice, Reply, Touch
 from ..sse.blocks import Block, Content
@@ -90,7 +90,7 @@ class Chunks(Writer):
         """Sees each choice that is sent on."""
 
     def on_withheld(self, index: int) -> None:
-        """Sees each choice whose calls are cut out."""
+        """Sees each choice whose calls are cut out, or sent."""
 
     def write_chunk(self, index: int, members: Sequence[bytes], beside: Sequence[bytes] = ()) -> None:
         choices = new_array([new_object(write.member("index", index), *members)])
@@ -113,8 +113,7 @@ class Chunks(Writer):
         return False
 
     def end(self, last: Payload | None) -> Failure | None:
-        if last:
-            self._keep_envelope(last.root)
+        self._keep_envelope(last.root if last else MISSING)
         failure = self.failure(last)
         if failure or self.reply.fault:
             self._release_without_reasons()
@@ -193,6 +192,7 @@ class Chunks(Writer):
             self._next_call += 1
             self._owed_reasons.add(call.choice)
             if call.is_whole:
+                self.on_withheld(call.choice)
                 self.write_call(call, self._sent_calls[call.choice])
                 self._sent_calls[call.choice] += 1
                 self._owes_usage = True
@@ -219,7 +219,7 @@ class Chunks(Writer):
             self._owed_reasons.add(0)
         usage = [write.member(self.USAGE, bytes(self.reply.usage))] if self.reply.usage else []
         if usage and self._owes_usage and not self._owed_reasons:
-            self.write_chunk(0, self.NO_CONTENT, usage)
+            self.write_chunk(self.reply.first_seen_choice(), self.NO_CONTENT, usage)
         for index in sorted(self._owed_reasons):
             reason = write.member(self.FINISH_REASON, self.finish_reason(self.reply.choice(index)))
             self.write_chunk(index, [reason, *self.NO_CONTENT], usage)

@@ -169,7 +169,7 @@ class Responses(Writer):
     def _release(self) -> None:
         for waiting in self._sequence.release():
             if isinstance(waiting, Payload):
-                self._send(waiting)
+                self._send_in_course(waiting)
             elif waiting.is_whole:
                 self._send_call(waiting)
             else:
@@ -212,14 +212,17 @@ class Responses(Writer):
 
     def _place(self, payload: Payload) -> None:
         """Sends a frame that is no part of a call, or makes it wait behind one."""
-        index, response, item_id = payload.root.pick("output_index", "response", "item_id")
+        index, item_id = payload.root.pick("output_index", "item_id")
         event = event_type(payload)
         about_an_item = not index.is_null or not item_id.is_null or event.startswith("output_")
         continued = None if event == "output_item.added" else index.integer
         if about_an_item and not self._sequence.may_pass(continued):
             return self._sequence.hold(payload.block, index.integer, continued is not None)
-        # A snapshot of the response so far must not show a call before its time.
-        output = response.get("output")
+        self._send_in_course(payload)
+
+    def _send_in_course(self, payload: Payload) -> None:
+        """A snapshot of the response so far must not show a call before its time."""
+        output = payload.root.get("response").get("output")
         shown = [item.raw for item in output.items if not (is_call(item) or (self.hook and needs_result(item)))]
         if len(shown) < len(output.items):
             self._send(payload, write.replace(output, new_array(shown)))

@@ -117,7 +117,6 @@ class Scanner:
     def __init__(self, limits: Limits) -> None:
         self.unread = bytearray()
         self._limits = limits
-        self._past_bom = False
         self._progress = _Progress()
 
     def next_block(self, at_end: bool) -> Block | None:
@@ -125,13 +124,12 @@ class Scanner:
         data, block = self.unread, self._progress
         if not data:
             return None
-        if not self._past_bom:
-            if len(data) < len(BOM) and BOM.startswith(data) and not at_end:
-                return None
-            self._past_bom = True
-            if data.startswith(BOM):
-                del data[: len(BOM)]
-                return Block(Content.BOM, raw=BOM)
+        # Captures that were joined have a BOM before any block, and it must not hide that block's first field.
+        if data.startswith(BOM):
+            del data[: len(BOM)]
+            return Block(Content.BOM, raw=BOM)
+        if len(data) < len(BOM) and BOM.startswith(data) and not at_end:
+            return None
         while True:
             start, end = block.line_start, line_end(data, block.searched)
             if end > self._limits.frame_bytes:

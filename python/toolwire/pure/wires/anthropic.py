@@ -84,7 +84,8 @@ class Anthropic(Decoder):
             self._started = True
             self.reply.identify(id, model)
             self.reply.set_usage(usage)
-            self._set_reason(stop_reason.text)
+            if not self.reply.choices[0].provider_reason:
+                self._set_reason(stop_reason.text)
         return None
 
     def _start_block(self, index: int, block: Value) -> None:

@@ -15,7 +15,8 @@ use crate::wires::anthropic::{event_type, write_call};
 pub struct Anthropic {
     sequence: Sequence,
     next_index: i64,
-    sent_a_call: bool,
+    /// The client has a block at an index that the provider may use for another.
+    renumbered: bool,
     /// The `message_delta` frames after a call, whose stop reason may yet have to give way to an error.
     closing: Vec<Held>,
 }
@@ -36,9 +37,9 @@ impl Anthropic {
     fn send(&mut self, payload: Payload, out: &mut Output) -> Fate {
         let [kind, index, delta] = payload.root.pick(["type", "index", "delta"]);
         let kind = event_type(payload, kind);
-        // The SDK would look for a block that it does not have, or find a call there and end it a second time.
+        // The SDK would look for a block that it does not have, or find another there.
         let unstarted =
-            |&given: &i64| (given >= self.next_index || self.sent_a_call) && self.sequence.shown_index(given).is_none();
+            |&given: &i64| (given >= self.next_index || self.renumbered) && self.sequence.shown_index(given).is_none();
         match (&*kind, index.int().filter(unstarted)) {
             (b"content_block_stop", Some(_)) => return Fate::Other,
             (b"content_block_delta", Some(given)) => self.start_text(given, delta, out),
@@ -46,6 +47,7 @@ impl Anthropic {
         }
         let shown = match (&*kind, index.int()) {
             (b"content_block_start", given) => {
+                self.renumbered |= given.is_some_and(|given| given != self.next_index);
                 self.next_index += 1;
                 given.inspect(|&given| self.sequence.start(given, self.next_index - 1)).map(|_| self.next_index - 1)
             }
@@ -65,6 +67,7 @@ impl Anthropic {
                 event.int("index", self.next_index);
                 event.object("content_block", |block| _ = block.string("type", key).string(key, ""));
             });
+            self.renumbered |= given != self.next_index;
             self.sequence.start(given, self.next_index);
             self.next_index += 1;
         }
@@ -72,7 +75,7 @@ impl Anthropic {
 
     fn send_call(&mut self, call: &Call, out: &mut Output) {
         let index = self.next_index;
-        (self.next_index, self.sent_a_call) = (index + 1, true);
+        (self.next_index, self.renumbered) = (index + 1, true);
         write_event(out, "content_block_start", |event| {
             event.int("index", index).object("content_block", |block| write_call(call, b"{}", block));
         });

@@ -46,7 +46,7 @@ pub trait Spelling: Default + Send + Sync {
     }
     /// Sees each choice that is sent on.
     fn sent(&mut self, _choice: Value, _index: i64) {}
-    /// Sees each choice whose calls are cut out.
+    /// Sees each choice whose calls are cut out, or sent.
     fn withheld(&mut self, _index: i64, _writer: &mut ChunkWriter) {}
     /// `number` counts the calls that its choice has been sent.
     fn write_call(call: &Call, number: i64, writer: &mut ChunkWriter);
@@ -196,6 +196,7 @@ impl<S: Spelling> Chunks<S> {
             self.owed_reasons.insert(call.choice);
             if call.verdict == Verdict::Whole {
                 let sent = self.sent_calls.entry(call.choice).or_default();
+                self.spelling.withheld(call.choice, &mut writer);
                 S::write_call(call, *sent, &mut writer);
                 *sent += 1;
                 self.owes_usage = true;
@@ -233,7 +234,7 @@ impl<S: Spelling> Chunks<S> {
         let usage = Some(cx.reply.usage.clone()).filter(|usage| !usage.is_empty());
         let add_usage = |chunk: &mut Members| usage.iter().for_each(|usage| _ = chunk.raw(S::USAGE, usage));
         if self.owed_reasons.is_empty() && self.owes_usage && usage.is_some() {
-            writer.chunk_with(0, S::write_no_content, add_usage);
+            writer.chunk_with(cx.reply.first_seen_choice(), S::write_no_content, add_usage);
         }
         for &index in self.owed_reasons.iter() {
             let word = S::finish_reason(cx.reply.choice(index));
@@ -266,9 +267,7 @@ impl<S: Spelling> Writer for Chunks<S> {
     }
 
     fn end(&mut self, last: Option<Payload>, cx: &mut Context) -> Option<Failure> {
-        if let Some(last) = last {
-            self.keep_envelope(last.root);
-        }
+        self.keep_envelope(last.map_or(Value::default(), |last| last.root));
         let failure = cx.failure(last);
         if cx.reply.fault.is_some() || failure.is_some() {
             self.release(false, cx);

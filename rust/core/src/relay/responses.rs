@@ -150,7 +150,7 @@ impl Responses {
                 Next::Call(call) if cx.reply.calls[call].verdict == Verdict::Whole => self.send_call(call, cx),
                 Next::Call(_) => self.dropped_items += 1,
                 Next::Frames(frames) => {
-                    frames.iter().for_each(|held| held.read(|payload| _ = self.send(payload, Edits::new(), cx.out)))
+                    frames.iter().for_each(|held| held.read(|payload| _ = self.send_in_course(payload, cx)))
                 }
             }
         }
@@ -199,19 +199,23 @@ impl Responses {
 
     /// Sends a frame that is no part of a call, or makes it wait behind one.
     fn place(&mut self, payload: Payload, cx: &mut Context) -> Result<Fate, Fault> {
-        let [kind, index, response, item_id] = payload.root.pick(["type", "output_index", "response", "item_id"]);
+        let [kind, index, item_id] = payload.root.pick(["type", "output_index", "item_id"]);
         let event = event_type(payload, kind);
         let about_an_item = !index.is_null() || !item_id.is_null() || event.starts_with(b"output_");
         let continued = index.int().filter(|_| *event != *b"output_item.added");
         if about_an_item && !self.sequence.may_pass(continued) {
             return self.sequence.hold(payload.block, index.int(), continued.is_some(), cx);
         }
-        // A snapshot of the response so far must not show a call before its time.
-        let output = response.get("output");
+        Ok(self.send_in_course(payload, cx))
+    }
+
+    /// A snapshot of the response so far must not show a call before its time.
+    fn send_in_course(&mut self, payload: Payload, cx: &mut Context) -> Fate {
+        let output = payload.root.get("response").get("output");
         let is_early = |item: Value| is_call(item) || cx.hook.is_some() && needs_result(item);
         let shown = || write::new_array(output.items().filter(|&item| !is_early(item)).map(Value::raw));
         let edits = output.items().any(is_early).then(|| (output.range(), shown()));
-        Ok(self.send(payload, edits.into_iter().collect(), cx.out))
+        self.send(payload, edits.into_iter().collect(), cx.out)
     }
 
     /// The terminal `output`: the given items that are not calls, with the calls that were sent among them.

@@ -62,7 +62,6 @@ struct Progress {
 
 #[derive(Default)]
 pub struct Scanner {
-    past_bom: bool,
     progress: Progress,
 }
 
@@ -81,14 +80,12 @@ impl Scanner {
     /// The block at the start of `bytes`. If there is none yet, call again with the same bytes and more.
     #[inline]
     pub fn next<'a>(&mut self, bytes: &'a [u8], at_end: bool, limit: usize) -> Result<Option<Block<'a>>, TooLong> {
-        if !self.past_bom {
-            if bytes.len() < BOM.len() && BOM.starts_with(bytes) && !at_end {
-                return Ok(None);
-            }
-            self.past_bom = true;
-            if bytes.starts_with(BOM) {
-                return Ok(Some(Block { raw: BOM, content: Content::Bom, ..Block::default() }));
-            }
+        // Captures that were joined have a BOM before any block, and it must not hide that block's first field.
+        if bytes.starts_with(BOM) {
+            return Ok(Some(Block { raw: BOM, content: Content::Bom, ..Block::default() }));
+        }
+        if bytes.len() < BOM.len() && BOM.starts_with(bytes) && !at_end {
+            return Ok(None);
         }
         let block = &mut self.progress;
         loop {

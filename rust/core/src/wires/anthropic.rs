@@ -87,7 +87,9 @@ impl Decoder {
             self.started = true;
             reply.identify(id, model);
             reply.set_usage(usage);
-            set_reason(stop_reason, reply);
+            if reply.first_choice.provider_reason.is_empty() {
+                set_reason(stop_reason, reply);
+            }
         }
         Ok(Read::Done)
     }
