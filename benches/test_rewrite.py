@@ -7,6 +7,7 @@ import pytest
 import toolwire
 from tests.data import CORPUS, needs_corpus
 from toolwire import pure
+from toolwire._rewrite import TARGETS
 
 from . import rewrite_baselines
 from .rewrite_inputs import REPORTING, recorded
@@ -30,10 +31,11 @@ def compare_bodies(compare, interface, name, bodies, target, wire, rewrite=toolw
         return lambda: [function(body, *arguments, **options) for body in bodies]
 
     size = sum(map(len, bodies))
+    shape = {} if TARGETS[target] == wire else {"wire": wire}
     twin = (
         run(pure.rewrite_ids, target, wire=wire) if size < LONGEST_FOR_THE_TWIN and rewrite is not and_report else None
     )
-    compare(interface, name, (size, "byte"), run(rewrite, target, wire=wire), [run(rival) for rival in rivals], twin)
+    compare(interface, name, (size, "byte"), run(rewrite, target, **shape), [run(rival) for rival in rivals], twin)
 
 
 @each_input

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::string;
+use super::{Kind, string};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ErrorKind {
@@ -36,8 +36,8 @@ pub struct Key {
 }
 
 pub trait Visitor {
-    fn scalar(&mut self, _key: Key, _range: Range<usize>, _escaped: bool) {}
-    fn open(&mut self, _key: Key, _start: usize) {}
+    fn scalar(&mut self, _key: Key, _kind: Kind, _range: Range<usize>, _escaped: bool) {}
+    fn open(&mut self, _key: Key, _kind: Kind, _start: usize) {}
     fn close(&mut self, _end: usize) {}
 }
 
@@ -167,12 +167,12 @@ pub fn walk(bytes: &[u8], mut at: usize, max_depth: usize, visitor: &mut impl Vi
         if first == b'"' {
             let escaped;
             (at, escaped) = string::skip(bytes, at + 1)?;
-            visitor.scalar(key, start..at, escaped);
+            visitor.scalar(key, Kind::String, start..at, escaped);
         } else if first == b'{' || first == b'[' {
             if open.depth == max_depth {
                 return Err(Error { kind: ErrorKind::Depth, offset: at });
             }
-            visitor.open(key, start);
+            visitor.open(key, if first == b'{' { Kind::Object } else { Kind::Array }, start);
             at += 1;
             // In ASCII each closing bracket stands two after its opening one.
             if token(bytes, &mut at) != first + 2 {
@@ -183,13 +183,14 @@ pub fn walk(bytes: &[u8], mut at: usize, max_depth: usize, visitor: &mut impl Vi
             at += 1;
             visitor.close(at);
         } else {
-            at = match first {
-                b'n' => skip_word(bytes, at, b"null")?,
-                b't' => skip_word(bytes, at, b"true")?,
-                b'f' => skip_word(bytes, at, b"false")?,
-                _ => skip_number(bytes, at)?,
+            let kind;
+            (kind, at) = match first {
+                b'n' => (Kind::Null, skip_word(bytes, at, b"null")?),
+                b't' => (Kind::Bool, skip_word(bytes, at, b"true")?),
+                b'f' => (Kind::Bool, skip_word(bytes, at, b"false")?),
+                _ => (Kind::Number, skip_number(bytes, at)?),
             };
-            visitor.scalar(key, start..at, false);
+            visitor.scalar(key, kind, start..at, false);
         }
         loop {
             if open.depth == 0 {

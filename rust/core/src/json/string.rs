@@ -42,12 +42,15 @@ pub fn find_special(bytes: &[u8], mut at: usize) -> usize {
 #[inline(always)]
 pub fn skip(bytes: &[u8], start: usize) -> Result<(usize, bool), Error> {
     let mut at = start;
-    while at < start + SHORT {
-        let Some(block) = bytes.get(at..).and_then(<[u8]>::first_chunk) else { return skip_stepwise(bytes, at) };
+    for _ in 0..SHORT / 16 {
+        let Some(block) = bytes.get(at..at.wrapping_add(16)).and_then(<[u8]>::first_chunk) else {
+            return skip_stepwise(bytes, at);
+        };
         let bits = special_bits(block);
         if bits != 0 {
-            at += bits.trailing_zeros() as usize;
-            if byte(bytes, at) == b'"' {
+            let length = bits.trailing_zeros() as usize;
+            at += length;
+            if block[length & 15] == b'"' {
                 return Ok((at + 1, false));
             }
             break;

@@ -17,11 +17,12 @@ struct Node {
     size: u32,
     key_escaped: bool,
     escaped: bool,
+    kind: Kind,
 }
 
 impl Node {
     #[inline(always)]
-    fn new(key: Key, range: Range<usize>, size: u32, escaped: bool) -> Self {
+    fn new(key: Key, range: Range<usize>, size: u32, kind: Kind, escaped: bool) -> Self {
         let (key_start, key_end) = (key.start as u32, key.end as u32);
         Self {
             key_start,
@@ -31,6 +32,7 @@ impl Node {
             size,
             key_escaped: key.escaped,
             escaped,
+            kind,
         }
     }
 }
@@ -42,14 +44,14 @@ struct Indexer {
 
 impl Visitor for Indexer {
     #[inline(always)]
-    fn scalar(&mut self, key: Key, range: Range<usize>, escaped: bool) {
-        self.nodes.push(Node::new(key, range, 1, escaped));
+    fn scalar(&mut self, key: Key, kind: Kind, range: Range<usize>, escaped: bool) {
+        self.nodes.push(Node::new(key, range, 1, kind, escaped));
     }
 
     #[inline(always)]
-    fn open(&mut self, key: Key, start: usize) {
+    fn open(&mut self, key: Key, kind: Kind, start: usize) {
         let position = self.nodes.len() as u32;
-        self.nodes.push(Node::new(key, start..start, self.parent, false));
+        self.nodes.push(Node::new(key, start..start, self.parent, kind, false));
         self.parent = position;
     }
 
@@ -90,7 +92,7 @@ impl<'a> Document<'a> {
     }
 
     pub fn root(&self) -> Value<'_> {
-        Value { bytes: self.bytes, nodes: &self.nodes }
+        Value { document: self, at: 0 }
     }
 }
 
@@ -115,35 +117,44 @@ pub enum Kind {
 }
 
 /// A value in a [`Document`]. Asking it for the wrong kind of thing gives nothing, as does asking a missing one.
-#[derive(Clone, Copy, Default)]
+/// It fits in two registers.
+#[derive(Clone, Copy)]
 pub struct Value<'a> {
-    bytes: &'a [u8],
-    /// This value's node and its descendants.
-    nodes: &'a [Node],
+    document: &'a Document<'a>,
+    /// Its node's position, or `MISSING`.
+    at: usize,
+}
+
+const MISSING: usize = usize::MAX;
+
+impl Default for Value<'_> {
+    #[inline]
+    fn default() -> Self {
+        static EMPTY: Document = Document { bytes: &[], nodes: Vec::new() };
+        Self { document: &EMPTY, at: MISSING }
+    }
 }
 
 impl<'a> Value<'a> {
+    #[inline(always)]
+    fn node(self) -> Option<&'a Node> {
+        self.document.nodes.get(self.at)
+    }
+
     #[inline]
     pub fn range(self) -> Range<usize> {
-        self.nodes.first().map_or(0..0, |node| node.start as usize..node.end as usize)
+        self.node().map_or(0..0, |node| node.start as usize..node.end as usize)
     }
 
     /// The value as it is spelled. It is empty only for a missing one.
     #[inline]
     pub fn raw(self) -> &'a [u8] {
-        &self.bytes[self.range()]
+        &self.document.bytes[self.range()]
     }
 
     #[inline]
     pub fn kind(self) -> Kind {
-        match self.nodes.first().map_or(b'n', |node| scan::byte(self.bytes, node.start as usize)) {
-            b'n' => Kind::Null,
-            b't' | b'f' => Kind::Bool,
-            b'"' => Kind::String,
-            b'[' => Kind::Array,
-            b'{' => Kind::Object,
-            _ => Kind::Number,
-        }
+        self.node().map_or(Kind::Null, |node| node.kind)
     }
 
     #[inline]
@@ -173,7 +184,7 @@ impl<'a> Value<'a> {
             Kind::Bool => !self.is_true(),
             Kind::Number => false,
             Kind::String => self.range().len() == 2,
-            Kind::Array | Kind::Object => self.nodes.len() == 1,
+            Kind::Array | Kind::Object => self.node().is_some_and(|node| node.size == 1),
         }
     }
 
@@ -186,17 +197,18 @@ impl<'a> Value<'a> {
     /// A string's bytes between the quotes.
     #[inline]
     pub fn body(self) -> &'a [u8] {
-        if let [b'"', body @ .., _] = self.raw() { body } else { &[] }
+        let string = self.node().filter(|node| node.kind == Kind::String);
+        string.map_or(&[], |node| &self.document.bytes[node.start as usize + 1..node.end as usize - 1])
     }
 
     #[inline]
     pub fn has_escapes(self) -> bool {
-        self.nodes.first().is_some_and(|node| node.escaped)
+        self.node().is_some_and(|node| node.escaped)
     }
 
     #[inline]
     pub fn text(self) -> Cow<'a, str> {
-        if self.nodes.is_empty() { Cow::Borrowed("") } else { string::text(self.body(), self.has_escapes()) }
+        if !self.is_string() { Cow::Borrowed("") } else { string::text(self.body(), self.has_escapes()) }
     }
 
     /// A string without its escapes, for comparing. Unlike [`Self::text`] it does not look at the encoding.
@@ -224,16 +236,16 @@ impl<'a> Value<'a> {
     /// The key under which this value stands in its object, as it is spelled.
     #[inline]
     pub fn key_body(self) -> &'a [u8] {
-        self.nodes.first().map_or(&[], |node| &self.bytes[node.key_start as usize..node.key_end as usize])
+        self.node().map_or(&[], |node| &self.document.bytes[node.key_start as usize..node.key_end as usize])
     }
 
     #[inline]
     pub fn key(self) -> Cow<'a, [u8]> {
-        unescaped(self.key_body(), self.nodes.first().is_some_and(|node| node.key_escaped))
+        unescaped(self.key_body(), self.node().is_some_and(|node| node.key_escaped))
     }
 
     pub fn key_text(self) -> Cow<'a, str> {
-        string::text(self.key_body(), self.nodes.first().is_some_and(|node| node.key_escaped))
+        string::text(self.key_body(), self.node().is_some_and(|node| node.key_escaped))
     }
 
     #[inline]
@@ -244,43 +256,50 @@ impl<'a> Value<'a> {
 
     #[inline]
     pub fn children(self) -> impl Iterator<Item = Value<'a>> + Clone {
-        let mut rest = self.nodes.get(1..).unwrap_or_default();
+        let (mut at, end) = self.node().map_or((0, 0), |node| (self.at + 1, self.at + node.size as usize));
+        let nodes = &self.document.nodes[..end];
         std::iter::from_fn(move || {
-            let nodes;
-            (nodes, rest) = rest.split_at_checked(rest.first()?.size as usize)?;
-            Some(Value { bytes: self.bytes, nodes })
+            let child = Value { at, ..self };
+            at += nodes.get(at)?.size as usize;
+            Some(child)
         })
     }
 
     /// This value and all that it holds, each container before its children.
     pub fn descendants(self) -> impl DoubleEndedIterator<Item = Value<'a>> {
-        let nodes = self.nodes;
-        (0..nodes.len()).map(move |at| Value { bytes: self.bytes, nodes: &nodes[at..at + nodes[at].size as usize] })
+        self.node().map_or(0..0, |node| self.at..self.at + node.size as usize).map(move |at| Value { at, ..self })
     }
 
     #[inline]
     pub fn items(self) -> impl Iterator<Item = Value<'a>> + Clone {
-        if self.kind() == Kind::Array { self } else { Self::default() }.children()
+        if self.kind() == Kind::Array { self } else { Self { at: MISSING, ..self } }.children()
     }
 
     #[inline]
     pub fn members(self) -> impl Iterator<Item = Value<'a>> + Clone {
-        if self.is_object() { self } else { Self::default() }.children()
+        if self.is_object() { self } else { Self { at: MISSING, ..self } }.children()
     }
 
     /// The members under these keys. Of a repeated key the last counts, as in the SDKs.
     #[inline(always)]
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Value<'a>; N] {
-        let mut found = [Self::default(); N];
+        let mut found = [MISSING; N];
         for member in self.members() {
-            let key = member.key();
-            for (slot, wanted) in found.iter_mut().zip(keys) {
-                if *key == *wanted.as_bytes() {
-                    *slot = member;
-                }
+            let (key, escaped) = (member.key_body(), member.node().is_some_and(|node| node.key_escaped));
+            let place =
+                if escaped { member.place_in(&keys) } else { keys.iter().position(|wanted| key == wanted.as_bytes()) };
+            if let Some(place) = place {
+                found[place] = member.at;
             }
         }
-        found
+        found.map(|at| Self { at, ..self })
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn place_in(self, keys: &[&str]) -> Option<usize> {
+        let key = self.key();
+        keys.iter().position(|wanted| *key == *wanted.as_bytes())
     }
 
     #[inline(always)]
