@@ -10,7 +10,7 @@ import pytest
 from toolwire import LimitError, Limits, ProtocolError
 
 from . import endless
-from .build import PARTIAL_START, START, STOP, WIRES, A, B, call, header, partial, reply, text
+from .build import PARTIAL_START, START, STOP, WIRES, A, B, call, header, partial, reply, say, text
 from .replay import assemble, broken_in, calls_in, relay
 
 each_wire = pytest.mark.parametrize("wire", WIRES)
@@ -62,3 +62,10 @@ def test_a_gemini_path_cannot_ask_for_memory(core, path):
     events = assemble(core, "gemini", PARTIAL_START + partial(path, last=True, numberValue=1) + STOP)
     assert calls_in(events) == []
     assert len(broken_in(events)) == 1 and len(broken_in(events)[0].arguments) < 1000
+
+
+@pytest.mark.parametrize("limit", [90, 91, 100])
+def test_a_turn_ends_with_the_piece_that_passed_the_limit(core, limit):
+    finish = assemble(core, "chat", say(content="abcd") * 20, turn=True, limits=Limits(buffered_bytes=limit))[-1]
+    overhead = 2 * 32 + len('content""')
+    assert limit < overhead + len(finish.turn[0]["content"]) <= limit + 4

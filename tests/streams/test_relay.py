@@ -298,3 +298,8 @@ def test_usage_adds_no_choice(core):
     first = chunk([{"index": 1, "delta": {"tool_calls": [entry(0, "a", "read", A)]}}], usage={"prompt_tokens": 1})
     relayed, _ = relay(core, "chat", first + say("tool_calls", 1))
     assert {choice["index"] for each in payloads(relayed) for choice in each["choices"]} == {1}
+
+
+def test_an_unknown_finish_reason_passes_as_it_came(core):
+    end = say("odd").replace(b"odd", b"o\xc3d")
+    assert relay(core, "chat", header(0, "a", A) + end + DONE)[0].endswith(end + DONE)

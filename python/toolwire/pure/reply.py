@@ -115,8 +115,8 @@ class Reply(CallBuffers):
         body = text.body
         if slot:
             part, key = slot
-            self.budget.charge(len(body))
             part.member(key).append(body)
+            self.budget.charge(len(body))
         if not (self._gives_text and body):
             return
         halves = self.choice(choice).open_surrogates

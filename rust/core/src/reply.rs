@@ -164,7 +164,8 @@ impl Reply {
     #[inline]
     pub fn add_text(&mut self, kind: TextKind, choice: i64, piece: Piece, slot: Option<TextSlot>) -> Result<(), Fault> {
         if let Some((part, key)) = slot {
-            self.grow_part(part, piece.spelling.len())?.member(key).append(piece.spelling);
+            self.grow_part(part, 0)?.member(key).append(piece.spelling);
+            self.budget.charge(piece.spelling.len())?;
         }
         if !self.options.text || piece.is_empty() {
             return Ok(());

@@ -147,7 +147,7 @@ impl<S: Spelling> Chunks<S> {
         for (index, word) in finishing::<S>(payload.root) {
             self.owed_reasons.remove(&index);
             let choice = cx.reply.choice(index);
-            if choice.roster.opened > 0 && !word.is(S::finish_reason(choice)) {
+            if choice.roster.opened > 0 && word.text() != S::finish_reason(choice) {
                 let mut agreed = Vec::new();
                 write::quote(S::finish_reason(choice).as_bytes(), &mut agreed);
                 edits.push((word.range(), agreed));
