@@ -55,7 +55,7 @@ FUZZ_SECONDS ?= 300
 
 fuzz: build
 	rust/fuzz/run -max_total_time=$(FUZZ_SECONDS)
-	TOOLWIRE_FUZZ_SECONDS=$(FUZZ_SECONDS) $(BIN)/pytest tests/streams/test_differential.py
+	$(BIN)/python -m tests.fuzz_twin $(FUZZ_SECONDS)
 
 fuzz-short:
 	rust/fuzz/run -seed=1 -runs=20000

@@ -1,9 +1,7 @@
 """The native core against its twin, on damaged streams. Each example is one seed, which a failure prints."""
 
-import os
 import random
 import re
-import time
 import zlib
 
 import pytest
@@ -14,8 +12,6 @@ from toolwire import Finish, LimitError, Limits, Refused, _native, pure
 
 from .damage import damaged_payloads, damaged_stream
 from .replay import cut_at_random
-
-FUZZ_SECONDS = float(os.environ.get("TOOLWIRE_FUZZ_SECONDS") or 0)
 
 
 def some_limits(rng):
@@ -137,18 +133,3 @@ COMPARISONS = [compare_frames, compare_assembler, compare_payloads, compare_rela
 @given(seed=st.integers(0, 1 << 64))
 def test_the_backends_agree(compare, seed):
     compare(random.Random(seed))
-
-
-@pytest.mark.skipif(not FUZZ_SECONDS, reason="TOOLWIRE_FUZZ_SECONDS is not set")
-def test_the_backends_agree_on_fresh_seeds(capsys):
-    deadline, examples = time.monotonic() + FUZZ_SECONDS, 0
-    while time.monotonic() < deadline:
-        (compare,), seed = random.choices(COMPARISONS, weights=[1, 6, 2, 7]), random.getrandbits(64)
-        try:
-            compare(random.Random(seed))
-        except BaseException as failure:  # A Rust panic is not an Exception.
-            failure.add_note(f"To repeat: {compare.__name__}(random.Random({seed}))")
-            raise
-        examples += 1
-    with capsys.disabled():
-        print(f"\nThe backends agreed on {examples} examples in {FUZZ_SECONDS:g} s.")
