@@ -5,6 +5,7 @@ import json
 import resource
 import sys
 from itertools import chain, count, repeat
+from pathlib import Path
 
 from toolwire import LimitError, Limits
 
@@ -115,9 +116,10 @@ def refusal(core, reader_name, name, limits):
 
 
 def main(module, reader_name):
-    # A sixteenth of each default. The cap leaves room for the interpreter, and for what the last events hand over.
+    # A sixteenth of each default. The cap leaves room for the copies that the last events hand over.
     core, limits = importlib.import_module(module), Limits(frame_bytes=4 << 20, buffered_bytes=16 << 20, calls=256)
-    cap = (64 << 20) + 8 * limits.buffered_bytes
+    in_use = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    cap = in_use + (32 << 20) + 8 * limits.buffered_bytes
     resource.setrlimit(resource.RLIMIT_AS, (cap, cap))
     print(json.dumps({name: refusal(core, reader_name, name, limits) for name in STREAMS[reader_name]}))
 

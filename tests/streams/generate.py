@@ -92,7 +92,7 @@ def responses(draw, calls):
         )
         run = [added(n, name=name, **place(n, "id")), *(delta(n, piece, **place(n, "item_id")) for piece in pieces)]
         # Without an index of its own, a delta before its header could be another call's.
-        if "index" not in keys and draw(st.booleans()):
+        if "index" not in keys and any(pieces[:1]) and draw(st.booleans()):
             run[:2] = run[1::-1]
         if "arguments" in final:
             run.append(arguments_done(n, B if "item" in final else text, **place(n, "item_id")))

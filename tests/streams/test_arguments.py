@@ -42,6 +42,7 @@ on_wires_with_deltas = pytest.mark.parametrize("wire", ["responses", "chat", "an
 
 RECOVERED = {
     "snapshots": ([A[:3], A1, A], A, "snapshots"),
+    "a snapshot that ends in half a character": (['{"', '{"\ud83d', '{"😀":1}'], '{"😀":1}', "snapshots"),
     "the last piece repeats the whole": ([A1, A2, A], A, "snapshots"),
     "it repeats pieces that stopped short": ([A1, A2[:-1], A], A, "snapshots"),
     "one object twice": ([A1, A2 + A1, A2], A, "repeated_arguments"),
@@ -88,7 +89,8 @@ def test_recoveries_need_a_clean_end(core, wire, name):
     pieces, arguments, notice = RECOVERED[name]
     check_pieces(core, wire, pieces, CLEAN_END, ok(arguments), notices=[notice])
     events = assemble(core, wire, START[wire] + streamed(wire, pieces) + CUT_END[wire])
-    assert (calls_in(events), [call.arguments for call in broken_in(events)]) == ([], ["".join(pieces)])
+    joined = "".join(pieces).replace("\ud83d", "\ufffd")
+    assert (calls_in(events), [call.arguments for call in broken_in(events)]) == ([], [joined])
 
 
 @on_wires_with_deltas

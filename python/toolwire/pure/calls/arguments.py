@@ -142,7 +142,8 @@ class Arguments:
             return
         start = len(self.buffer)
         self._valid_utf8 &= piece.decode_into(self.buffer)
-        self._snapshots &= self.buffer.startswith(self.buffer[self._last_piece_start : start], start)
+        before = string.whole_characters(self.buffer[self._last_piece_start : start])
+        self._snapshots &= self.buffer.startswith(before, start)
         self._last_piece_start = start
         self._has_pieces = True
 
@@ -212,7 +213,7 @@ class Arguments:
 
     def recover(self, problem: Broken) -> Correction | Broken | None:
         """After `settle`, at a clean end: tries the other readings. Returns the problem if none stands in."""
-        if problem in (Broken.AMBIGUOUS, Broken.INVALID_UTF8):
+        if problem is Broken.AMBIGUOUS or not self._valid_utf8:
             return problem
         if is_blank_json(self.buffer):
             self.buffer = bytearray(b"{}")
@@ -221,7 +222,9 @@ class Arguments:
         for text, correction in recovery.readings(
             self.settled, self._last_piece_start, self._snapshots, self.max_depth
         ):
-            if object_problem(text, self.max_depth) is None and string.is_utf8(text):
+            # Half a surrogate pair is harmless only in an earlier snapshot.
+            harmless = problem is not Broken.INVALID_UTF8 or correction is Correction.SNAPSHOTS
+            if harmless and object_problem(text, self.max_depth) is None and string.is_utf8(text):
                 self.buffer = bytearray(text)
                 return correction
         return problem

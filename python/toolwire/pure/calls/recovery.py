@@ -26,7 +26,8 @@ def readings(text: bytes, last_piece: int, snapshots: bool, max_depth: int) -> I
 
 
 def _last_snapshot(before: bytes, last: bytes, snapshots: bool) -> bytes:
-    return last if snapshots or _without_spacing(last).startswith(_without_spacing(before)) else b""
+    repeats = snapshots or _without_spacing(last).startswith(_without_spacing(string.whole_characters(before)))
+    return last if repeats else b""
 
 
 def _without_spacing(text: bytes) -> bytes:

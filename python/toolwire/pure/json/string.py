@@ -26,6 +26,11 @@ def open_surrogate(data: bytes | bytearray) -> bytes:
     return bytes(data[-3:]) if _OPEN_SURROGATE.fullmatch(data[-3:]) else b""
 
 
+def whole_characters(data: bytes | bytearray) -> bytes:
+    """WTF-8 `data` without such a half, which a longer copy of it would have joined to its other."""
+    return bytes(data).removesuffix(open_surrogate(data))
+
+
 def is_utf8(data: bytes | bytearray) -> bool:
     return data.isascii() or lossy(data).encode() == data
 

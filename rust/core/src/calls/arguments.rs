@@ -183,7 +183,8 @@ impl Arguments {
         }
         self.invalid_utf8 |= !piece.decode_into(&mut self.buffer);
         if !self.incremental {
-            self.incremental = !self.buffer[start..].starts_with(&self.buffer[self.last_piece_start..start]);
+            let before = string::whole_characters(&self.buffer[self.last_piece_start..start]);
+            self.incremental = !self.buffer[start..].starts_with(before);
         }
         self.last_piece_start = start;
         self.pieces += 1;
@@ -261,7 +262,7 @@ impl Arguments {
 
     /// After `settle`, at a clean end: tries the readings that may stand in for arguments that `check` refused.
     pub fn recover(&mut self, problem: Broken, max_depth: usize) -> Result<Option<Correction>, Broken> {
-        if matches!(problem, Broken::Ambiguous | Broken::InvalidUtf8) {
+        if problem == Broken::Ambiguous || self.invalid_utf8 {
             return Err(problem);
         }
         let text = self.settled();
@@ -270,8 +271,10 @@ impl Arguments {
         } else if self.counts_as_blank(text) {
             (b"{}".to_vec(), None)
         } else {
-            let (mended, correction) =
-                recovery::read(text, self.last_piece_start, !self.incremental, max_depth).ok_or(problem)?;
+            let reading = recovery::read(text, self.last_piece_start, !self.incremental, max_depth);
+            // Half a surrogate pair is harmless only in an earlier snapshot.
+            let harmless = |(_, by): &(_, Correction)| problem != Broken::InvalidUtf8 || *by == Correction::Snapshots;
+            let (mended, correction) = reading.filter(harmless).ok_or(problem)?;
             (mended, Some(correction))
         };
         self.buffer = mended;

@@ -19,7 +19,8 @@ pub fn read(text: &[u8], last_piece: usize, snapshots: bool, max_depth: usize) -
 
 fn last_snapshot(text: &[u8], last_piece: usize, snapshots: bool) -> Option<Vec<u8>> {
     let (before, last) = text.split_at_checked(last_piece)?;
-    (snapshots || without_spacing(last).starts_with(&without_spacing(before))).then(|| last.to_vec())
+    (snapshots || without_spacing(last).starts_with(&without_spacing(string::whole_characters(before))))
+        .then(|| last.to_vec())
 }
 
 /// The one object in a row of objects, not counting repeats and `{}`.

@@ -142,6 +142,11 @@ pub fn open_surrogate(bytes: &[u8]) -> Option<&[u8; 3]> {
     bytes.last_chunk().filter(|end| matches!(end, [0xED, 0xA0..0xB0, _]))
 }
 
+/// WTF-8 `bytes` without such a half, which a longer copy of them would have joined to its other.
+pub fn whole_characters(bytes: &[u8]) -> &[u8] {
+    open_surrogate(bytes).and_then(|half| bytes.strip_suffix(half)).unwrap_or(bytes)
+}
+
 pub fn is_utf8(bytes: &[u8]) -> bool {
     bytes.is_ascii() || simdutf8::basic::from_utf8(bytes).is_ok()
 }
