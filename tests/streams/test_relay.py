@@ -278,7 +278,7 @@ def test_take_events_drains(core):
         ("responses", added(10**18 - 1) + item_event("added", 0, message_item(None))),
         ("chat", header(0, "a") + chunk([{"delta": {}, "finish_reason": 9, "native_finish_reason": "length"}]) + DONE),
         ("anthropic", tool_start(0) + text_frames(1, "")[0] + tool_start(2) + b"".join(text_frames(1, "Hi")[1:])),
-        ("chat", say(tool_calls=[entry(0, "a", "read", A), entry("no index")], choice=1)),
+        ("chat", header(0, "b", B) + say(tool_calls=[entry(0, "a", "read", A), entry("no index")], choice=1)),
         ("anthropic", tool_start(1, type="server_tool_use") + block_stop(0) + json_delta(..., "{}")),
     ],
     ids=[

@@ -90,7 +90,7 @@ class Chunks(Writer):
         """Sees each choice that is sent on."""
 
     def on_withheld(self, index: int) -> None:
-        """Sees each choice whose calls are cut out, or sent."""
+        """Sees each choice whose calls are cut out."""
 
     def write_chunk(self, index: int, members: Sequence[bytes], beside: Sequence[bytes] = ()) -> None:
         choices = new_array([new_object(write.member("index", index), *members)])
@@ -114,6 +114,9 @@ class Chunks(Writer):
 
     def end(self, last: Payload | None) -> Failure | None:
         self._keep_envelope(last.root if last else MISSING)
+        # A fault may have come in the very frame that opened a call.
+        for call in self.reply.calls[self._next_call :]:
+            self.on_withheld(call.choice)
         failure = self.failure(last)
         if failure or self.reply.fault:
             self._release_without_reasons()
@@ -192,7 +195,6 @@ class Chunks(Writer):
             self._next_call += 1
             self._owed_reasons.add(call.choice)
             if call.is_whole:
-                self.on_withheld(call.choice)
                 self.write_call(call, self._sent_calls[call.choice])
                 self._sent_calls[call.choice] += 1
                 self._owes_usage = True

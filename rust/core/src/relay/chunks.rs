@@ -46,7 +46,7 @@ pub trait Spelling: Default + Send + Sync {
     }
     /// Sees each choice that is sent on.
     fn sent(&mut self, _choice: Value, _index: i64) {}
-    /// Sees each choice whose calls are cut out, or sent.
+    /// Sees each choice whose calls are cut out.
     fn withheld(&mut self, _index: i64, _writer: &mut ChunkWriter) {}
     /// `number` counts the calls that its choice has been sent.
     fn write_call(call: &Call, number: i64, writer: &mut ChunkWriter);
@@ -196,7 +196,6 @@ impl<S: Spelling> Chunks<S> {
             self.owed_reasons.insert(call.choice);
             if call.verdict == Verdict::Whole {
                 let sent = self.sent_calls.entry(call.choice).or_default();
-                self.spelling.withheld(call.choice, &mut writer);
                 S::write_call(call, *sent, &mut writer);
                 *sent += 1;
                 self.owes_usage = true;
@@ -268,6 +267,9 @@ impl<S: Spelling> Writer for Chunks<S> {
 
     fn end(&mut self, last: Option<Payload>, cx: &mut Context) -> Option<Failure> {
         self.keep_envelope(last.map_or(Value::default(), |last| last.root));
+        // A fault may have come in the very frame that opened a call.
+        let mut writer = ChunkWriter { out: cx.out, envelope: &self.envelope, list: S::CHOICES };
+        cx.reply.calls[self.next_call..].iter().for_each(|call| self.spelling.withheld(call.choice, &mut writer));
         let failure = cx.failure(last);
         if cx.reply.fault.is_some() || failure.is_some() {
             self.release(false, cx);
