@@ -280,6 +280,7 @@ def test_take_events_drains(core):
         ("anthropic", tool_start(0) + text_frames(1, "")[0] + tool_start(2) + b"".join(text_frames(1, "Hi")[1:])),
         ("chat", header(0, "b", B) + say(tool_calls=[entry(0, "a", "read", A), entry("no index")], choice=1)),
         ("anthropic", tool_start(1, type="server_tool_use") + block_stop(0) + json_delta(..., "{}")),
+        ("gemini", call("gemini", 0) + parts(function_call(), function_call('" "', ...), function_call(A, ...))),
     ],
     ids=[
         "the largest index",
@@ -287,6 +288,7 @@ def test_take_events_drains(core):
         "text that goes on after a waiting call",
         "a fault in the first frame of a call",
         "a stop at the index that another block was given",
+        "white space before the arguments",
     ],
 )
 def test_a_second_relay_changes_nothing(core, wire, middle):

@@ -8,6 +8,7 @@ from ...calls import Call, Piece
 from ...event import Broken, TextKind, described
 from ...json import Value, write
 from ...json.draft import Draft
+from ...json.scan import SPACE
 from ...json.write import new_array, new_object
 from ...limits import buffer_fault, depth_fault
 from ...reply import Reply
@@ -168,5 +169,6 @@ def is_given(reason: str) -> bool:
 def write_call(call: Call) -> bytes:
     """A call as a part. A made-up ID is left out: Gemini needs none, and Vertex has refused them."""
     id = [] if call.made_up_id else write.members(id=call.id)
-    function = new_object(*id, *write.members(name=call.name, args=call.arguments.settled), *call.write_extra(1))
+    arguments = call.arguments.settled.strip(SPACE)
+    function = new_object(*id, *write.members(name=call.name, args=arguments), *call.write_extra(1))
     return new_object(write.member("functionCall", function), *call.write_extra(0))

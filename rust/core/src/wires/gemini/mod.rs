@@ -9,7 +9,7 @@ use crate::Map;
 use crate::calls::{Broken, Call, Piece};
 use crate::event::{Fault, Reason, TextKind, Tokens};
 use crate::json::write::{self, new_object};
-use crate::json::{Draft, Value};
+use crate::json::{Draft, Value, scan};
 use crate::reply::{Label, Reply};
 use crate::shortcut::{Target, Vouched};
 use crate::stream::Payload;
@@ -211,7 +211,10 @@ pub(crate) fn write_call(call: &Call) -> Vec<u8> {
             if !call.made_up_id {
                 function.string("id", &call.id);
             }
-            call.extra[1].write_members(function.string("name", &call.name).raw("args", call.arguments.settled()), &[]);
+            call.extra[1].write_members(
+                function.string("name", &call.name).raw("args", scan::trim(call.arguments.settled())),
+                &[],
+            );
         });
         call.extra[0].write_members(part, &[]);
     })
