@@ -59,11 +59,12 @@ def compare(benchmark):
 def pytest_terminal_summary(terminalreporter):
     if not rows:
         return
-    RESULTS.parent.mkdir(exist_ok=True)
-    RESULTS.write_text(json.dumps(rows))
     groups = defaultdict(list)
     for row in rows:
         groups[row["interface"]].append(row)
+    RESULTS.parent.mkdir(exist_ok=True)
+    earlier = json.loads(RESULTS.read_text()) if RESULTS.exists() else []
+    RESULTS.write_text(json.dumps([row for row in earlier if row["interface"] not in groups] + rows))
     for line in [*details(groups), *summary(groups)]:
         terminalreporter.write_line(line)
 

@@ -1,5 +1,6 @@
 """Memory and import time: `python -m benches.memory`. Each figure comes from a process of its own, on Linux."""
 
+import ctypes
 import itertools
 import statistics
 import subprocess
@@ -17,6 +18,7 @@ def resident(field="VmRSS"):
 
 
 def peak_growth(work):
+    ctypes.CDLL(None).malloc_trim(0)  # Memory that is free but resident would hide growth.
     Path("/proc/self/clear_refs").write_text("5")
     before = resident()
     work()

@@ -131,7 +131,7 @@ impl Shortcut {
     /// Keeps `raw` as the pattern if its payload, which starts at `offset`, was vouched for.
     pub fn learn(&mut self, raw: &[u8], offset: usize, framed: bool) {
         if self.vouched.target.is_some() && raw.len() <= LONGEST_PATTERN && (!framed || raw.ends_with(b"\n")) {
-            self.pattern.reserve_exact(raw.len().next_multiple_of(64));
+            self.pattern.reserve_exact(raw.len().next_multiple_of(32));
             self.pattern.extend_from_slice(raw);
             self.framed = framed;
             self.vouched.holes.sort_unstable_by_key(|(range, _)| (range.start, range.end));

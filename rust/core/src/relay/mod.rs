@@ -297,11 +297,12 @@ impl Relay {
 
     #[inline]
     pub fn feed(&mut self, chunk: &[u8], hook: Hook) {
-        self.progress.out.bytes.reserve(chunk.len().min(1 << 16));
+        self.progress.out.prepare(chunk.len());
         self.stream.feed(chunk, &mut Session { progress: &mut self.progress, hook });
     }
 
     pub fn close(&mut self, hook: Hook) {
+        self.progress.out.prepare(0);
         self.stream.close(&mut Session { progress: &mut self.progress, hook });
     }
 
@@ -324,7 +325,7 @@ impl Relay {
 
     #[inline]
     pub fn clear_output(&mut self) {
-        crate::recycle(&mut self.progress.out.bytes);
+        self.progress.out.clear();
     }
 
     pub fn reply(&self) -> &Reply {

@@ -1,9 +1,17 @@
 //! Writes frames: as they came, edited, or new.
 
+use std::cell::Cell;
+
 use crate::json::write::{self, Edits};
 use crate::json::{Document, Value, string};
 use crate::sse::blocks::{Block, Content};
 use crate::stream::Payload;
+
+thread_local! {
+    /// One buffer for each thread, so that an idle relay holds none and a busy one allocates none.
+    static SPARE: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+const MOST_SPARE_BYTES: usize = 128 << 10;
 
 #[derive(Default)]
 pub struct Output {
@@ -19,6 +27,23 @@ fn put_on_one_line(bytes: &mut [u8]) {
 }
 
 impl Output {
+    #[inline]
+    pub fn prepare(&mut self, expected_bytes: usize) {
+        if self.bytes.is_empty() {
+            self.bytes = SPARE.take();
+        }
+        self.bytes.reserve(expected_bytes.min(MOST_SPARE_BYTES / 2));
+    }
+
+    #[inline]
+    pub fn clear(&mut self) {
+        let mut bytes = std::mem::take(&mut self.bytes);
+        if bytes.capacity() <= MOST_SPARE_BYTES {
+            bytes.clear();
+            SPARE.set(bytes);
+        }
+    }
+
     fn line(&mut self, field: &[u8], fill: impl FnOnce(&mut Vec<u8>)) {
         self.bytes.extend_from_slice(field);
         let start = self.bytes.len();

@@ -86,7 +86,7 @@ impl Unfolding {
 }
 
 pub(crate) enum Decoder {
-    Responses(Box<responses::Decoder>),
+    Responses(responses::Decoder),
     Chat(chat::Decoder),
     Anthropic(anthropic::Decoder),
     Gemini(gemini::Decoder),

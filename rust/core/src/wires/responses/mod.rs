@@ -72,7 +72,8 @@ enum TextSource {
 
 #[derive(Default)]
 pub(crate) struct Decoder {
-    lookup: Lookup,
+    /// It is large, and a reply of text needs none.
+    lookup: Option<Box<Lookup>>,
     text_sources: [TextSource; 3],
     built_ins: Set<Fingerprint>,
     /// The turn's part for each unfinished item that is not a call.
@@ -121,7 +122,7 @@ impl Decoder {
             b"function_call_arguments.delta" | b"custom_tool_call_input.delta" => {
                 reply.touch_call(0);
                 let piece = Piece::of(delta);
-                let call = if piece.is_empty() { None } else { self.lookup.for_delta(&keys("".into()), reply)? };
+                let call = if piece.is_empty() { None } else { self.lookup().for_delta(&keys("".into()), reply)? };
                 let Some(call) = call else { return Ok(Read::Done) };
                 reply.add_piece(call, piece)?;
                 Target::Call(call)
@@ -129,7 +130,7 @@ impl Decoder {
             b"function_call_arguments.done" | b"custom_tool_call_input.done" => {
                 reply.touch_call(0);
                 let [name, arguments, input] = root.pick(["name", "arguments", "input"]);
-                let call = self.lookup.for_arguments(&keys(name.text()), reply)?;
+                let call = self.lookup().for_arguments(&keys(name.text()), reply)?;
                 let value = if arguments.is_null() { input } else { arguments };
                 return reply.finalize_arguments(call, Source::ArgumentsDone, value).map(|()| Read::Done);
             }
@@ -155,6 +156,10 @@ impl Decoder {
             vouched.ignoring([item_id.range()]);
         }
         Ok(Read::Done)
+    }
+
+    fn lookup(&mut self) -> &mut Lookup {
+        self.lookup.get_or_insert_default()
     }
 
     fn add_text(
@@ -194,7 +199,7 @@ impl Decoder {
         }
         reply.touch_call(0);
         let (keys, arguments) = call_keys(item, index);
-        let call = self.lookup.for_header(&keys, reply)?;
+        let call = self.lookup().for_header(&keys, reply)?;
         reply.keep_extra(call, 0, item, &ITEM_FIELDS[1..])?;
         reply.open_arguments(call, arguments)
     }
@@ -203,9 +208,9 @@ impl Decoder {
         if is_call(item) {
             reply.touch_call(0);
             let (keys, arguments) = call_keys(item, index);
-            let call = self.lookup.for_item(&keys, arguments, reply)?;
+            let call = self.lookup().for_item(&keys, arguments, reply)?;
             take_final(call, Source::ItemDone, item, arguments, reply)?;
-            self.lookup.close(call, reply);
+            self.lookup().close(call, reply);
             reply.calls[call].closed = true;
             if reply.calls[call].arguments.has_final() {
                 reply.close_call(call);
@@ -286,11 +291,11 @@ impl Decoder {
     fn read_output(&mut self, output: Value, reply: &mut Reply) -> Result<(), Fault> {
         let placed_calls = || output.items().zip(0..).filter(|&(item, _)| is_call(item));
         let listed: Vec<_> = placed_calls().map(|(item, place)| call_keys(item, Some(place))).collect();
-        let pairs = terminal::pair(&listed, &self.lookup.entries, reply)?;
+        let pairs = terminal::pair(&listed, self.lookup.as_ref().map_or(&[], |lookup| &lookup.entries), reply)?;
         for (((item, _), (keys, arguments)), pair) in placed_calls().zip(&listed).zip(pairs) {
             let call = match pair {
                 Some(call) => reply.label_call(call, &keys.call_id, &keys.name).map(|()| call)?,
-                None => self.lookup.open(keys, reply)?,
+                None => self.lookup().open(keys, reply)?,
             };
             let placeholder = self.is_unfinished(item) && is_empty_object(&Piece::of(*arguments).decode());
             take_final(call, Source::Terminal, item, if placeholder { Value::default() } else { *arguments }, reply)?;
