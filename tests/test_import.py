@@ -11,8 +11,8 @@ def python(code, pure=""):
 
 
 def test_the_native_backend_is_the_default():
-    done = python("import toolwire; print(toolwire.BACKEND, toolwire.Assembler.__module__)")
-    assert (done.stdout, done.stderr) == ("native toolwire._native\n", "")
+    done = python("import toolwire; print(toolwire.BACKEND, toolwire.Assembler is toolwire._native.Assembler)")
+    assert (done.stdout, done.stderr) == ("native True\n", "")
 
 
 def test_the_twin_can_be_asked_for():
