@@ -58,7 +58,7 @@ fuzz: build
 	$(BIN)/python -m tests.fuzz_twin $(FUZZ_SECONDS)
 
 fuzz-short:
-	rust/fuzz/run -seed=1 -runs=20000
+	rust/fuzz/run -seed=1 -runs=20000 -reload=0 -use_cmp=0 -use_memmem=0
 
 BENCH := $(BIN)/pytest --quiet --benchmark-quiet
 

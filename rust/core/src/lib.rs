@@ -14,9 +14,15 @@ mod stream;
 mod turn;
 pub mod wires;
 
-type Map<K, V> = std::collections::HashMap<K, V, foldhash::fast::RandomState>;
-type Set<T> = std::collections::HashSet<T, foldhash::fast::RandomState>;
-type OrderedMap<K, V> = indexmap::IndexMap<K, V, foldhash::fast::RandomState>;
+#[cfg(not(fuzzing))]
+type Hashing = foldhash::fast::RandomState;
+/// Random hashing would change a fuzzer's coverage from run to run.
+#[cfg(fuzzing)]
+type Hashing = foldhash::fast::FixedState;
+
+type Map<K, V> = std::collections::HashMap<K, V, Hashing>;
+type Set<T> = std::collections::HashSet<T, Hashing>;
+type OrderedMap<K, V> = indexmap::IndexMap<K, V, Hashing>;
 
 /// Empties a buffer that is reused from chunk to chunk, and lets it go if it has grown, so that idle streams stay small.
 #[inline]

@@ -2,8 +2,9 @@
 
 use std::hash::{BuildHasher, Hasher};
 
-use foldhash::fast::RandomState;
 use hashbrown::HashTable;
+
+use crate::Hashing;
 
 pub type Name = u32;
 
@@ -18,7 +19,7 @@ pub struct Names {
     tails: [u32; FEW],
     /// Each name with its hash, so that growing reads no text.
     table: HashTable<(Name, u32)>,
-    hasher: RandomState,
+    hasher: Hashing,
 }
 
 impl Default for Names {
@@ -30,7 +31,7 @@ impl Default for Names {
             bounds,
             tails: [0; FEW],
             table: HashTable::new(),
-            hasher: RandomState::default(),
+            hasher: Hashing::default(),
         }
     }
 }
