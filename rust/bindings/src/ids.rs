@@ -7,7 +7,7 @@ use pyo3::{ffi, intern};
 use toolwire_core::ids::{self, Options, Plan, RequestError, SHAPES, Splice, TARGETS};
 
 use crate::events::NOTICE;
-use crate::input::{detached, unknown};
+use crate::input::{as_bytes, detached, unknown};
 
 pub fn options(target: &str, wire: Option<&str>, repair: bool) -> PyResult<Options> {
     let Some(row) = TARGETS.iter().find(|row| row.name == target) else {
@@ -62,16 +62,15 @@ pub fn result<'py>(body: &Bound<'py, PyAny>, plan: Plan) -> PyResult<Bound<'py, 
     CLASS.import(py, "toolwire._rewrite", "Rewrite")?.call1((body, &report, &report))
 }
 
-/// Any other buffer is copied, because its owner could change it while it is read.
-fn as_bytes<'py>(body: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
-    if let Ok(bytes) = body.cast::<PyBytes>() {
-        return Ok(bytes.clone());
-    }
-    let (py, view) = (body.py(), PyMemoryView::from(body)?);
-    if view.getattr(intern!(py, "nbytes"))?.extract::<usize>()? > ids::MAX_BYTES {
+/// A buffer that is too large is refused before it is copied.
+fn body_bytes<'py>(body: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    let py = body.py();
+    if !body.is_instance_of::<PyBytes>()
+        && PyMemoryView::from(body)?.getattr(intern!(py, "nbytes"))?.extract::<usize>()? > ids::MAX_BYTES
+    {
         return Err(request_error(py, RequestError::TOO_LARGE));
     }
-    Ok(view.call_method0(intern!(py, "tobytes"))?.cast_into()?)
+    as_bytes(body)
 }
 
 /// Writes straight into a new `bytes`. `PyBytes::new_with` would first fill it with zeros, holding the GIL, which
@@ -110,7 +109,7 @@ pub fn rewrite_ids<'py>(
     repair: bool,
 ) -> PyResult<Bound<'py, PyAny>> {
     let (py, options) = (body.py(), options(target, wire, repair)?);
-    let owner = as_bytes(body)?;
+    let owner = body_bytes(body)?;
     let input = owner.as_bytes();
     let read = || ids::read_body(input, options).map(|plan| (Splice::new(input, &plan), plan));
     let (splice, plan) = detached(py, input.len(), read).map_err(|error| request_error(py, error))?;

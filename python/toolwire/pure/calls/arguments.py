@@ -142,8 +142,9 @@ class Arguments:
             return
         start = len(self.buffer)
         self._valid_utf8 &= piece.decode_into(self.buffer)
-        before = string.whole_characters(self.buffer[self._last_piece_start : start])
-        self._snapshots &= self.buffer.startswith(before, start)
+        if self._snapshots:
+            before = string.whole_characters(self.buffer[self._last_piece_start : start])
+            self._snapshots = self.buffer.startswith(before, start)
         self._last_piece_start = start
         self._has_pieces = True
 

@@ -239,13 +239,18 @@ impl<'a> Value<'a> {
         self.node().map_or(&[], |node| &self.document.bytes[node.key_start as usize..node.key_end as usize])
     }
 
+    #[inline(always)]
+    fn key_has_escapes(self) -> bool {
+        self.node().is_some_and(|node| node.key_escaped)
+    }
+
     #[inline]
     pub fn key(self) -> Cow<'a, [u8]> {
-        unescaped(self.key_body(), self.node().is_some_and(|node| node.key_escaped))
+        unescaped(self.key_body(), self.key_has_escapes())
     }
 
     pub fn key_text(self) -> Cow<'a, str> {
-        string::text(self.key_body(), self.node().is_some_and(|node| node.key_escaped))
+        string::text(self.key_body(), self.key_has_escapes())
     }
 
     #[inline]
@@ -285,7 +290,7 @@ impl<'a> Value<'a> {
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Value<'a>; N] {
         let mut found = [MISSING; N];
         for member in self.members() {
-            let (key, escaped) = (member.key_body(), member.node().is_some_and(|node| node.key_escaped));
+            let (key, escaped) = (member.key_body(), member.key_has_escapes());
             let place =
                 if escaped { member.place_in(&keys) } else { keys.iter().position(|wanted| key == wanted.as_bytes()) };
             if let Some(place) = place {
