@@ -305,3 +305,8 @@ def test_usage_adds_no_choice(core):
 def test_an_unknown_finish_reason_passes_as_it_came(core):
     end = say("odd").replace(b"odd", b"o\xc3d")
     assert relay(core, "chat", header(0, "a", A) + end + DONE)[0].endswith(end + DONE)
+
+
+def test_a_held_frame_with_no_index_is_not_overtaken(core):
+    hosted = tool_start(1, type="server_tool_use") + json_delta(..., A) + block_stop(1)
+    assert hosted in relay(core, "anthropic", reply("anthropic", tool_start(0), hosted))[0]

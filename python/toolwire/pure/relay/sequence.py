@@ -20,6 +20,8 @@ class Sequence:
         # Calls, and the frames of each block with the provider's index for it.
         self._waiting: deque[Call | tuple[list[Held], int | None]] = deque()
         self._held_at: dict[int | None, list[Held]] = {}  # The latest block that waits at each of those indexes.
+        # Those that take more frames. The others' would overtake a frame that has no index.
+        self._joinable: set[int | None] = set()
         self._queued_calls = 0
 
     def may_pass(self, index: int | None) -> bool:
@@ -30,7 +32,10 @@ class Sequence:
         """A frame that `continues` a waiting block joins it, so that blocks go out one after another."""
         held = Held(block)
         self._reply.budget.charge(held.size)
-        if not (continues and index in self._held_at):
+        if index is None:
+            self._joinable.clear()
+        if not (continues and index in self._joinable):
+            self._joinable.add(index)
             self._held_at[index] = []
             self._waiting.append((self._held_at[index], index))
         self._held_at[index].append(held)
@@ -50,6 +55,7 @@ class Sequence:
                     self._reply.budget.release(sum(held.size for held in frames))
                     if self._held_at[index] is frames:
                         del self._held_at[index]
+                        self._joinable.discard(index)
                     yield from map(Held.read, frames)
             self._waiting.popleft()
 

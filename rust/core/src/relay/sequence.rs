@@ -23,6 +23,8 @@ pub struct Sequence {
     released: usize,
     /// The place of the latest block that waits at each of the provider's indexes. Places count the released too.
     held_at: Map<i64, usize>,
+    /// Blocks before this place take no more frames, which would overtake one that has no index.
+    first_joinable: usize,
     queued_calls: usize,
     /// The client's index for each block that it has seen start and not end.
     started: Map<i64, i64>,
@@ -51,7 +53,11 @@ impl Sequence {
     ) -> Result<Fate, Fault> {
         let held = Held::of(block);
         cx.reply.budget.charge(held.size())?;
+        if index.is_none() {
+            self.first_joinable = self.released + self.waiting.len();
+        }
         let place = index.filter(|_| continues).and_then(|index| self.held_at.get(&index));
+        let place = place.filter(|&&place| place >= self.first_joinable);
         if let Some((Next::Frames(frames), _)) = place.and_then(|place| self.waiting.get_mut(place - self.released)) {
             frames.push(held);
         } else {
