@@ -6,7 +6,6 @@ mod frames;
 mod ids;
 mod input;
 mod iterators;
-mod messages;
 mod relay;
 mod strings;
 mod structs;
@@ -20,6 +19,9 @@ mod _native {
     use crate::iterators::{events, frames, relay};
     #[pymodule_export]
     use crate::{assembler::Assembler, frames::FrameParser, relay::Relay};
-    #[pymodule_export]
-    use crate::{ids::rewrite_ids, messages::rewrite_messages};
+
+    #[pymodule_init]
+    fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {
+        crate::ids::register(module)
+    }
 }

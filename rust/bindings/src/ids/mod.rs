@@ -1,5 +1,7 @@
 //! `rewrite_ids`, and what it shares with `rewrite_messages`.
 
+mod messages;
+
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
 use pyo3::types::{PyBytes, PyList, PyMemoryView, PyString, PyTuple};
@@ -122,4 +124,10 @@ pub fn rewrite_ids<'py>(
         Some(splice) => result(&spliced(py, &splice)?, plan),
         None => result(body, plan),
     }
+}
+
+/// Adds the request side's functions to the extension module.
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_function(wrap_pyfunction!(rewrite_ids, module)?)?;
+    module.add_function(wrap_pyfunction!(messages::rewrite_messages, module)?)
 }
