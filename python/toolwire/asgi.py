@@ -1,17 +1,19 @@
-"""ASGI middleware that rewrites tool-call IDs in requests and relays the streams that the app sends back."""
+"""ASGI middleware that mends the histories in requests, and the tool calls that the app sends back."""
 
 from contextlib import suppress
 
 from .gateway._asgi import App, Message, Receive, Scope, Send, host_of, route_of, send_error
-from .gateway._exchange import Exchange
+from .gateway._codings import MAX_REQUEST_BYTES, TooLarge
+from .gateway._errors import error_reply
+from .gateway._exchange import Exchange, is_watched
 from .gateway._http import Head, as_dict, without
 from .gateway._options import OnCall, OnEvent, Options, Target
 from .gateway._replies import Reply
 from .gateway._request import Request
+from .gateway._routes import is_model_socket
 
 __all__ = ["Middleware"]
 
-MAX_REQUEST_BYTES = 128 << 20  # the most that rewrite_ids reads
 _BROKE_OFF = "the reply broke off before its end"
 # With these an app could send a body, or trailers for one, that never passes through here.
 _BYPASSES = ("http.response.pathsend", "http.response.zerocopysend", "http.response.trailers")
@@ -21,30 +23,45 @@ class Middleware:
     """`app.add_middleware(Middleware)` in Starlette or FastAPI, or `Middleware(app)` around any ASGI app."""
 
     def __init__(
-        self, app: App, *, target: Target = None, repair: bool = False, on_call: OnCall = None, on_event: OnEvent = None
+        self,
+        app: App,
+        *,
+        target: Target = None,
+        repair: bool | None = None,
+        on_call: OnCall = None,
+        on_event: OnEvent = None,
+        live: bool = False,
     ) -> None:
         self.app = app
-        self._options = Options(target, repair, on_call, on_event)
+        self._options = Options(target, repair, on_call, on_event, live)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket" and self._options.on_call and is_model_socket(scope["path"]):
+            return await _refuse_socket(scope, send)
         route = route_of(scope) if scope["type"] == "http" else None
-        if route is None:
+        if route is None or not is_watched(route, self._options):
             return await self.app(scope, receive, send)
         headers = as_dict(scope["headers"])
-        body = await _read_body(scope, receive, send, headers.get("content-length", ""))
-        if body is None:
-            return
         query = scope.get("query_string", b"").decode("latin-1")
-        request = Request(scope["method"], host_of(scope), scope["path"], query, headers, body, scope)
-        exchange = Exchange.maybe_open(route, request, self._options)
+        # An upload to an app's own path may be of any size, and is no model's request.
+        reads_body = route.has_history and not headers.get("content-type", "").startswith("multipart/")
+        try:
+            body = await _read_body(receive, headers.get("content-length", "")) if reads_body else b""
+            if body is None:
+                return
+            request = Request(scope["method"], host_of(scope), scope["path"], query, headers, body, scope)
+            exchange = Exchange.maybe_open(route, request, self._options)
+        except TooLarge as error:
+            return await send_error(scope, send, 413, str(error))
+        if reads_body:
+            receive = _replay((exchange and exchange.body) or body, receive)
         if exchange is None:
-            return await self.app(scope, _replay(body, receive), send)
+            return await self.app(scope, receive, send)
 
-        body, changed_headers = exchange.outgoing()
-        _update_scope(scope, changed_headers)
+        _update_scope(scope, exchange.changed_headers)
         responder = _Responder(exchange, send)
         try:
-            await self.app(scope, _replay(body, receive), responder.send)
+            await self.app(scope, receive, responder.send)
         except Exception:
             if responder.has_stopped_app:
                 return
@@ -56,8 +73,17 @@ class Middleware:
             responder.abandon()
 
 
-async def _read_body(scope: Scope, receive: Receive, send: Send, declared_length: str) -> bytes | None:
-    """None if the client has left, or has been told that the body is too large."""
+async def _refuse_socket(scope: Scope, send: Send) -> None:
+    """`on_call` can't see the calls on a WebSocket. Codex takes a 426 as the sign to use HTTP."""
+    if "websocket.http.response" not in scope.get("extensions", ()):
+        return await send({"type": "websocket.close"})
+    headers, body = error_reply(None, 426, "tool calls can't be checked on a WebSocket; use HTTP")
+    await send({"type": "websocket.http.response.start", "status": 426, "headers": headers})
+    await send({"type": "websocket.http.response.body", "body": body})
+
+
+async def _read_body(receive: Receive, declared_length: str) -> bytes | None:
+    """None if the client has left. Raises `TooLarge`."""
     chunks, size = [], 0
     is_too_large = declared_length.isdecimal() and float(declared_length) > MAX_REQUEST_BYTES
     while not is_too_large:
@@ -69,8 +95,7 @@ async def _read_body(scope: Scope, receive: Receive, send: Send, declared_length
         is_too_large = size > MAX_REQUEST_BYTES
         if not is_too_large and not message.get("more_body"):
             return b"".join(chunks)
-    await send_error(scope, send, 413, f"the request body is over {MAX_REQUEST_BYTES} bytes")
-    return None
+    raise TooLarge(f"the request body is over {MAX_REQUEST_BYTES} bytes")
 
 
 def _replay(body: bytes, receive: Receive) -> Receive:

@@ -1,4 +1,4 @@
-"""httpx clients that rewrite tool-call IDs on the way out and relay streams on the way in."""
+"""httpx clients that mend histories on the way out and tool calls on the way in."""
 
 import httpx
 
@@ -8,8 +8,8 @@ __all__ = ["AsyncClient", "Client"]
 
 
 class Client(SyncClientBase, httpx.Client, library=httpx):
-    """Takes `target`, `repair`, `on_call` and `on_event` beside the arguments of `httpx.Client`."""
+    """Takes `target`, `repair`, `live`, `on_call` and `on_event` beside the arguments of `httpx.Client`."""
 
 
 class AsyncClient(AsyncClientBase, httpx.AsyncClient, library=httpx):
-    """Takes `target`, `repair`, `on_call` and `on_event` beside the arguments of `httpx.AsyncClient`."""
+    """Takes `target`, `repair`, `live`, `on_call` and `on_event` beside the arguments of `httpx.AsyncClient`."""

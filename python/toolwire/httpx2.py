@@ -1,4 +1,4 @@
-"""httpx2 clients that rewrite tool-call IDs on the way out and relay streams on the way in."""
+"""httpx2 clients that mend histories on the way out and tool calls on the way in."""
 
 import httpx2
 
@@ -8,8 +8,8 @@ __all__ = ["AsyncClient", "Client"]
 
 
 class Client(SyncClientBase, httpx2.Client, library=httpx2):
-    """Takes `target`, `repair`, `on_call` and `on_event` beside the arguments of `httpx2.Client`."""
+    """Takes `target`, `repair`, `live`, `on_call` and `on_event` beside the arguments of `httpx2.Client`."""
 
 
 class AsyncClient(AsyncClientBase, httpx2.AsyncClient, library=httpx2):
-    """Takes `target`, `repair`, `on_call` and `on_event` beside the arguments of `httpx2.AsyncClient`."""
+    """Takes `target`, `repair`, `live`, `on_call` and `on_event` beside the arguments of `httpx2.AsyncClient`."""

@@ -3,7 +3,7 @@
 from collections.abc import Awaitable, Callable, MutableMapping
 from typing import Any, TypeAlias
 
-from ._http import error_reply
+from ._errors import error_reply
 from ._routes import Route, find_route
 
 Scope: TypeAlias = MutableMapping[str, Any]
@@ -25,6 +25,6 @@ def route_of(scope: Scope) -> Route | None:
 
 async def send_error(scope: Scope, send: Send, status: int, message: str) -> None:
     route = route_of(scope)
-    head, body = error_reply(route.shape if route else None, status, message)
-    await send({"type": "http.response.start", "status": head.status, "headers": head.headers})
+    headers, body = error_reply(route.error_format if route else None, status, message)
+    await send({"type": "http.response.start", "status": status, "headers": headers})
     await send({"type": "http.response.body", "body": body})

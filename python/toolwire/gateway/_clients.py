@@ -1,113 +1,58 @@
 """The HTTP clients, written once for httpx and its fork httpx2, whose classes are alike but unrelated."""
 
-from collections.abc import AsyncIterator, Iterator
+import socket
 from datetime import timedelta
-from itertools import chain
 from typing import Any, ClassVar
 from weakref import WeakKeyDictionary
 
-from ._exchange import Exchange
+from ._body import Body
+from ._codings import TooLarge
+from ._exchange import Exchange, is_watched
 from ._http import Head, as_dict, without
 from ._options import OnCall, OnEvent, Options, Target
-from ._replies import Reply
 from ._request import Request
-from ._routes import find_route
+from ._routes import Route, find_route
 
-_STOPPED = "the reply was not read to its end"
-
-
-class _Body:
-    """Stands in for a response's stream. A failure to read is raised as it came, so time-outs stay time-outs."""
-
-    def __init__(self, source: Any, reply: Reply) -> None:
-        self._source = source
-        self._reply = reply
-        self._output: Any = None
-        self._first = b""
-
-    @property
-    def elapsed(self) -> timedelta | None:
-        return getattr(self._source, "elapsed", None)  # httpx2 keeps a response's time on its stream
-
-    def _end(self) -> None:
-        if not self._reply.done:
-            self._reply.abort(_STOPPED)
-
-    def read_head(self) -> Head:
-        self._output = self._relay()
-        while self._reply.head is None:
-            self._first = next(self._output)
-        return self._reply.head
-
-    def _relay(self) -> Iterator[bytes]:
-        reply = self._reply
-        try:
-            for chunk in self._source:
-                yield from reply.feed(chunk)
-                if reply.done:
-                    return
-            yield reply.close()
-        finally:
-            self._end()
-
-    def __iter__(self) -> Iterator[bytes]:
-        return chain([self._first], self._output)
-
-    def close(self) -> None:
-        self._end()
-        self._source.close()
-
-    async def aread_head(self) -> Head:
-        self._output = self._arelay()
-        while self._reply.head is None:
-            self._first = await anext(self._output)
-        return self._reply.head
-
-    async def _arelay(self) -> AsyncIterator[bytes]:
-        reply = self._reply
-        try:
-            async for chunk in self._source:
-                for output in reply.feed(chunk):
-                    yield output
-                if reply.done:
-                    return
-            yield reply.close()
-        finally:
-            self._end()
-
-    async def __aiter__(self) -> AsyncIterator[bytes]:
-        yield self._first
-        async for output in self._output:
-            yield output
-
-    async def aclose(self) -> None:
-        self._end()
-        await self._source.aclose()
+# The anthropic SDK's settings. Without probes, a NAT or a load balancer drops a connection while the model thinks.
+# macOS calls TCP_KEEPIDLE TCP_KEEPALIVE.
+_TCP_SETTINGS = {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 60, "TCP_KEEPCNT": 5}
+_KEEP_ALIVE = [
+    (socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1),
+    *((socket.IPPROTO_TCP, getattr(socket, name), n) for name, n in _TCP_SETTINGS.items() if hasattr(socket, name)),
+]
 
 
 class _Client:
     _library: ClassVar[Any]
-    _body_class: ClassVar[type[_Body]]
+    _body_class: ClassVar[type[Body]]
 
     def __init_subclass__(cls, library: Any = None) -> None:
         if library:
             cls._library = library
-            cls._body_class = type("Body", (_Body, library.SyncByteStream, library.AsyncByteStream), {})
+            cls._body_class = type("Body", (Body, library.SyncByteStream, library.AsyncByteStream), {})
 
     def __init__(
         self,
         *,
         target: Target = None,
-        repair: bool = False,
+        repair: bool | None = None,
         on_call: OnCall = None,
         on_event: OnEvent = None,
+        live: bool = False,
         **library_options: Any,
     ) -> None:
-        self._toolwire_options = Options(target, repair, on_call, on_event)
+        self._toolwire_options = Options(target, repair, on_call, on_event, live)
         self._exchanges: WeakKeyDictionary[Any, Exchange] = WeakKeyDictionary()  # by prepared request
-        # What the SDKs give their own clients; the library's default would queue the 101st stream.
+        # What the SDKs give their own clients. The library would queue the 101st stream, and wait only 5 s for a reply.
         library_options.setdefault("limits", self._library.Limits(max_connections=1000, max_keepalive_connections=100))
+        library_options.setdefault("timeout", self._library.Timeout(600, connect=5))
         super().__init__(**library_options)
+        if library_options.get("transport") is None:
+            self._keep_connections_alive()
+
+    def _keep_connections_alive(self: Any) -> None:
+        # The library takes socket options only in a transport, and ignores the environment's proxies if given one.
+        self._transport._pool._socket_options = _KEEP_ALIVE
 
     @property
     def _plain(self) -> Any:
@@ -118,29 +63,33 @@ class _Client:
         # Here, and not in a transport, because Bedrock's client signs the request that this returns.
         return self._prepare(self._plain.build_request(*args, **kwargs))
 
+    def _route_of(self, request: Any) -> Route | None:
+        route = find_route(request.method, request.url.host, request.url.path)
+        return route if route and is_watched(route, self._toolwire_options) else None
+
     def _needs_reading(self, request: Any) -> bool:
         """Whether the body is still an iterator, on a route where it matters."""
-        is_bytes = isinstance(request.stream, self._library.ByteStream)
-        return not is_bytes and find_route(request.method, request.url.host, request.url.path) is not None
+        return not isinstance(request.stream, self._library.ByteStream) and self._route_of(request) is not None
 
     def _prepare(self, request: Any) -> Any:
         if request in self._exchanges:
             return request
-        url = request.url
-        route = find_route(request.method, url.host, url.path)
+        url, route = request.url, self._route_of(request)
         if route is None or not isinstance(request.stream, self._library.ByteStream):
             return request
         headers = as_dict(request.headers.raw)
         shown = Request(request.method, url.host, url.path, url.query.decode(), headers, request.read(), request)
-        exchange = Exchange.maybe_open(route, shown, self._toolwire_options)
+        try:
+            exchange = Exchange.maybe_open(route, shown, self._toolwire_options)
+        except TooLarge as error:
+            exchange = Exchange.unread(route, shown, self._toolwire_options, error)
         if exchange is None:
             return request
-        body, changed_headers = exchange.outgoing()
-        stream = self._library.ByteStream(body)
+        stream = self._library.ByteStream(exchange.body or shown.body)
         prepared = self._library.Request(
             request.method, url, headers=request.headers, stream=stream, extensions=request.extensions
         )
-        for name, value in changed_headers.items():
+        for name, value in exchange.changed_headers.items():
             if value is None:
                 prepared.headers.pop(name, None)
             else:
@@ -149,7 +98,7 @@ class _Client:
         self._exchanges[prepared] = exchange
         return prepared
 
-    def _wrap(self, response: Any, exchange: Exchange) -> tuple[Any, _Body | None]:
+    def _wrap(self, response: Any, exchange: Exchange) -> tuple[Any, Body | None]:
         headers, was_read = response.headers.raw, response.is_stream_consumed
         if was_read:  # by a mock transport or an event hook, and so decoded already
             headers = without(headers, b"content-encoding", b"content-length")

@@ -1,28 +1,38 @@
-"""The ways in which a reply's body gets to the client: relayed, read whole, or unread."""
+"""The ways in which a reply's body gets to the client: relayed, mended whole, or unread."""
 
-import re
-import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from msgspec import structs
+from msgspec import Struct
 
-from .._backend import core
-from .._errors import LimitError, ProtocolError, ProviderError, StreamError, TruncatedError
-from .._events import BrokenToolCall, Event, Finish, Item, ToolCall, Wire
+from .._errors import LimitError, ProtocolError, StreamError, TruncatedError
+from .._events import Event, Finish, Wire
 from .._limits import Limits
-from .._on_call import ask
-from ._http import Head, Inflater, error_reply, without
-
-if TYPE_CHECKING:
-    from ._exchange import Exchange
+from .._on_call import OnCall
+from ._codings import CodingError, Inflater
+from ._errors import CANNOT_CHECK, error_reply
+from ._http import Head, Headers, without
+from ._interim import core
+from ._routes import ReplyKind
+from ._sniff import holds_a_call
 
 _ABOUT_THE_BODY = (b"content-length", b"content-encoding", b"transfer-encoding", b"etag", b"content-digest")
-_BAD_COMPRESSION = "the reply's compression is damaged"
-_MAX_WHOLE_BYTES = Limits().buffered_bytes
-_MAX_LEADING_SPACE = 1 << 16
-_SSE_FIELD = re.compile(rb"(data|event|id|retry|error)?:")
+BAD_COMPRESSION = "the reply's compression is damaged"
+_LIMITS = Limits()
+
+
+class Context(Struct, frozen=True, kw_only=True):
+    """What a reply needs to know of its request."""
+
+    wire: Wire
+    kind: ReplyKind
+    error_format: str
+    wants_stream: bool
+    wants_binary: bool
+    live: bool
+    taken_ids: Sequence[str]
+    on_call: OnCall | None
+    report: Callable[[Sequence[Event]], None]
 
 
 class Reply(ABC):
@@ -34,8 +44,8 @@ class Reply(ABC):
     head: Head | None = None
     done = False
 
-    def __init__(self, exchange: "Exchange", upstream: Head) -> None:
-        self._exchange = exchange
+    def __init__(self, context: Context, upstream: Head) -> None:
+        self._context = context
         self._upstream = upstream
 
     @abstractmethod
@@ -49,33 +59,41 @@ class Reply(ABC):
     def abort(self, message: str) -> bytes | None:
         """One side has gone. Gives the bytes that say so, or None if only a dropped connection can."""
 
-    def _refuse(self, status: int, message: str) -> bytes:
-        kept = without(self._upstream.headers, *_ABOUT_THE_BODY, b"content-type", b"x-should-retry")
-        # The SDKs would otherwise pay for the same reply three times.
-        kept.append((b"x-should-retry", b"false"))
-        self.head, body = error_reply(self._exchange.route.shape, status, message, kept)
-        self.done = True
+    def _headers_for_a_new_body(self) -> Headers:
+        return without(self._upstream.headers, *_ABOUT_THE_BODY)
+
+    def _refuse(self, status: int, message: str, *, may_retry: bool = False) -> bytes:
+        """Answers with an error in place of the reply."""
+        headers, body = error_reply(self._context.error_format, status, message)
+        headers += without(self._headers_for_a_new_body(), b"content-type", b"x-should-retry")
+        if not may_retry:  # The SDKs would otherwise pay for the same reply three times.
+            headers.append((b"x-should-retry", b"false"))
+        self.head, self.done = Head(status, headers), True
         return body
+
+    def _break_off(self, error: StreamError) -> bytes | None:
+        self._context.report([Finish("error", error=error)])
+        self.done = True
+        # A client retries a connection that broke, and so it may retry the 502 that stands for one.
+        return None if self.head else self._refuse(502, str(error), may_retry=error.retryable)
 
 
 class Relayed(Reply):
     """A stream, or a whole response where a stream was asked for, which the relay turns into one."""
 
-    def __init__(self, exchange: "Exchange", upstream: Head, wire: Wire) -> None:
-        super().__init__(exchange, upstream)
-        headers = without(upstream.headers, *_ABOUT_THE_BODY)
-        if not upstream.says_sse:
+    def __init__(self, context: Context, upstream: Head, *, is_binary: bool) -> None:
+        super().__init__(context, upstream)
+        headers = self._headers_for_a_new_body()
+        if not is_binary and not upstream.says_sse:
             headers = [*without(headers, b"content-type"), (b"content-type", b"text/event-stream")]
         self.head = Head(upstream.status, headers)
-        self._relay = core.Relay(wire, on_call=exchange.on_call if exchange.checks_calls else None)
-        self._inflater = None if upstream.coding == "identity" else Inflater(upstream)
+        self._relay = core.Relay(context.wire, on_call=context.on_call, live=context.live, taken_ids=context.taken_ids)
+        self._inflater = None if upstream.coding == "identity" else Inflater(upstream.coding)
 
     def feed(self, chunk: bytes) -> Iterable[bytes]:
         if self._inflater:
             return self._inflate(self._inflater, chunk)
-        output = self._relay.feed(chunk)
-        if events := self._relay.take_events():  # Most chunks hold only text, and are spared a call.
-            self._report(events)
+        output = self._reported(self._relay.feed(chunk))
         return (output,) if output else ()
 
     def _inflate(self, inflater: Inflater, chunk: bytes) -> Iterator[bytes]:
@@ -84,8 +102,8 @@ class Relayed(Reply):
                 yield self._reported(self._relay.feed(piece))
                 if self.done:
                     return
-        except zlib.error:
-            yield self.abort(_BAD_COMPRESSION)
+        except CodingError:
+            yield self.abort(BAD_COMPRESSION)
 
     def close(self) -> bytes:
         self.done = True
@@ -96,172 +114,104 @@ class Relayed(Reply):
         return self._reported(self._relay.abort(message))
 
     def _reported(self, output: bytes) -> bytes:
-        self._report(self._relay.take_events())
+        if events := self._relay.take_events():
+            self.done |= self._relay.failed
+            self._context.report(events)
         return output
-
-    def _report(self, events: Sequence[Event]) -> None:
-        self.done |= self._relay.failed
-        self._exchange.report(events)
 
 
 class Whole(Reply):
-    """A reply that is not a stream. It is never changed: with `on_call` it is held, and then passed or refused."""
+    """A JSON body. It is held, and then passed as it came, mended, or refused."""
 
-    def __init__(self, exchange: "Exchange", upstream: Head, wire: Wire) -> None:
-        super().__init__(exchange, upstream)
-        self.head = None if exchange.checks_calls else upstream
-        self._assembler = core.Assembler(wire, text=False)
-        self._inflater = Inflater(upstream)
-        self._held: list[bytes] = []
-        self._events: list[Event] = []
+    def __init__(self, context: Context, upstream: Head) -> None:
+        super().__init__(context, upstream)
+        self._inflater = Inflater(upstream.coding)
+        self._received: list[bytes] = []
+        self._plain: list[bytes] = []
         self._size = 0
+        self._has_given_up = False
 
     def feed(self, chunk: bytes) -> Iterable[bytes]:
-        self._read(chunk)
-        if self.head:
+        if self._has_given_up:
             return (chunk,)
-        self._held.append(chunk)
-        return (self.close(),) if self._is_unreadable() else ()
+        error = self._hold(chunk)
+        return () if error is None else (self._give_up(error),)
 
-    def _read(self, chunk: bytes) -> None:
-        if self._is_unreadable():
-            return
+    def _hold(self, chunk: bytes) -> StreamError | None:
+        """Gives the reason why the body can't be read, if there is one."""
+        self._received.append(chunk)
         self._size += len(chunk)
         try:
             for piece in self._inflater.pieces(chunk):
-                self._events += self._assembler.feed(piece)
-                self._size += len(piece) if piece is not chunk else 0
-                if self._size > _MAX_WHOLE_BYTES:
-                    self._fail(LimitError(f"the reply is over buffered_bytes ({_MAX_WHOLE_BYTES})"))
-                if self._is_unreadable():
-                    return
-        except zlib.error:
-            self._fail(ProtocolError(_BAD_COMPRESSION))
+                self._plain.append(piece)
+                if piece is not chunk:
+                    self._size += len(piece)
+                if self._size > _LIMITS.buffered_bytes:
+                    break
+        except CodingError:
+            return ProtocolError(BAD_COMPRESSION)
+        if self._size > _LIMITS.buffered_bytes:
+            return LimitError(f"the reply is over buffered_bytes ({_LIMITS.buffered_bytes})")
+        return None
 
-    def _is_unreadable(self) -> bool:
-        last = self._events[-1] if self._events else None
-        return isinstance(last, Finish) and last.error is not None and not isinstance(last.error, ProviderError)
-
-    def _fail(self, error: StreamError) -> None:
-        self._events += self._assembler.close()
-        finish = self._events.pop()
-        assert isinstance(finish, Finish)
-        error.usage = finish.usage
-        self._events.append(structs.replace(finish, reason="error", error=error))
+    def _give_up(self, error: StreamError) -> bytes:
+        self._context.report([Finish("error", error=error)])
+        self._has_given_up = True
+        received, self._received, self._plain = self._received, [], []
+        if self._context.on_call:
+            return self._refuse(502, f"the reply can't be checked for tool calls: {error}")
+        self.head = self._upstream
+        return b"".join(received)
 
     def close(self) -> bytes:
-        self._events += self._assembler.close()
-        output = b"" if self.head else self._pass_or_refuse()
         self.done = True
-        self._exchange.report(self._events)
-        return output
+        if self._has_given_up:
+            return b""
+        context, body = self._context, b"".join(self._plain)
+        if context.kind == "foreign":
+            return self._refuse(502, CANNOT_CHECK) if holds_a_call(body) else self._as_it_came(body)
+        mended = core.mend_reply(body, context.wire, on_call=context.on_call, taken_ids=context.taken_ids)
+        context.report(mended.events)
+        if mended.error:
+            code, message = mended.error
+            if code == "tool_call_refused":
+                return self._refuse(403, message)
+            # What is not a turn may be an app's own page, at a path such as GET /surveys/1/responses/5.
+            if context.kind == "turn" or holds_a_call(body):
+                return self._refuse(502, message)
+        if mended.error or mended.body is body:
+            return self._as_it_came(body)
+        length = (b"content-length", b"%d" % len(mended.body))
+        self.head = Head(self._upstream.status, [*self._headers_for_a_new_body(), length])
+        return bytes(mended.body)
+
+    def _as_it_came(self, plain: bytes) -> bytes:
+        self.head = self._upstream
+        return plain if self._upstream.coding == "identity" else b"".join(self._received)
 
     def abort(self, message: str) -> bytes | None:
-        was_held = self.head is None
-        self._events += self._assembler.close()
-        if was_held or self._is_unreadable():  # A client that has had the whole body may leave before `close`.
-            self._fail(TruncatedError(message))
-        output = self.close()
-        return output if was_held else None
-
-    def _pass_or_refuse(self) -> bytes:
-        finish = self._events[-1]
-        if self._is_unreadable() and isinstance(finish, Finish):
-            return self._refuse(502, f"the reply can't be checked for tool calls: {finish.error}")
-        for position, event in enumerate(self._events):
-            if isinstance(event, BrokenToolCall):
-                # A client might mend it and run it, unchecked.
-                return self._refuse(502, f"the reply holds a broken tool call ({event.reason})")
-            if not (isinstance(event, ToolCall) or (isinstance(event, Item) and event.needs_result)):
-                continue
-            if (refusal := ask(self._exchange.on_call, event)) is not None:
-                if isinstance(event, ToolCall):
-                    fields = (event.index, event.id, event.name, event.arguments, event.choice)
-                    self._events[position] = BrokenToolCall(*fields, reason="refused")
-                return self._refuse(403, refusal)
-        self.head = self._upstream
-        return b"".join(self._held)
+        if self._has_given_up:
+            self.done = True
+            return None
+        return self._break_off(TruncatedError(message))
 
 
-class Unreadable(Reply):
-    """A body that no wire describes. It passes, unless `on_call` is set: then a call could hide in it."""
+class Unread(Reply):
+    """A body in a form that toolwire does not read. It passes, unless a call could hide in it from `on_call`."""
 
-    def __init__(self, exchange: "Exchange", upstream: Head) -> None:
-        super().__init__(exchange, upstream)
-        self.head = None if exchange.checks_calls else upstream
+    def __init__(self, context: Context, upstream: Head, *, may_hold_calls: bool = True) -> None:
+        super().__init__(context, upstream)
+        self.head = None if may_hold_calls and context.on_call else upstream
 
     def feed(self, chunk: bytes) -> Iterable[bytes]:
         return (chunk if self.head else self.close(),)
 
     def close(self) -> bytes:
-        if self.head:
-            self.done = True
-            self._exchange.report([Finish("other")])
-            return b""
-        message = "the reply can't be checked for tool calls: toolwire does not read its format"
-        self._exchange.report([Finish("error", error=ProtocolError(message))])
-        return self._refuse(502, message)
-
-    def abort(self, message: str) -> bytes | None:
+        if self.head is None:
+            return self._break_off(ProtocolError(CANNOT_CHECK)) or b""
         self.done = True
-        self._exchange.report([Finish("error", error=TruncatedError(message))])
-        return None if self.head else self._refuse(502, message)
-
-
-class Undecided(Reply):
-    """A reply whose first bytes must show what it is, because servers label SSE as JSON and JSON as SSE."""
-
-    def __init__(self, exchange: "Exchange", upstream: Head, wire: Wire) -> None:
-        super().__init__(exchange, upstream)
-        self._wire: Wire = wire
-        self._inflater = Inflater(upstream)
-        self._held = bytearray()
-        self._start = b""
-        self._chosen: Reply | None = None
-
-    def feed(self, chunk: bytes) -> Iterator[bytes]:
-        if not self._chosen:
-            self._held += chunk
-            if not self._has_seen_enough(chunk):
-                return
-            self._chosen, chunk = self._choose(), bytes(self._held)
-            self._held.clear()
-        for output in self._chosen.feed(chunk):
-            self.head, self.done = self._chosen.head, self._chosen.done
-            yield output
-
-    def _has_seen_enough(self, chunk: bytes) -> bool:
-        try:
-            for piece in self._inflater.pieces(chunk):
-                self._start = (self._start + piece).lstrip(b"\xef\xbb\xbf \t\r\n")[: len(b"event:")]
-                if len(self._start) == len(b"event:"):
-                    return True
-        except zlib.error:
-            return True
-        return len(self._held) > _MAX_LEADING_SPACE
-
-    def _choose(self) -> Reply:
-        maybe_json = self._start[:1] in (b"{", b"[", b"")
-        if _SSE_FIELD.match(self._start) or (maybe_json and self._exchange.request.stream):
-            return Relayed(self._exchange, self._upstream, self._wire)
-        if maybe_json:
-            return Whole(self._exchange, self._upstream, self._wire)
-        return Unreadable(self._exchange, self._upstream)
-
-    def close(self) -> bytes:
-        output = b""
-        if not self._chosen:
-            self._chosen = self._choose()
-            output = b"".join(self._chosen.feed(bytes(self._held)))
-        if not self._chosen.done:
-            output += self._chosen.close()
-        self.head, self.done = self._chosen.head, True
-        return output
+        self._context.report([Finish("other")])
+        return b""
 
     def abort(self, message: str) -> bytes | None:
-        if not self._chosen:
-            self._exchange.no_reply()
-            return self._refuse(502, message)
-        output = self._chosen.abort(message)
-        self.head, self.done = self._chosen.head, True
-        return output
+        return self._break_off(TruncatedError(message))

@@ -1,26 +1,21 @@
 """The request that hooks are shown, alike in every adapter."""
 
 import json
-import re
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-import msgspec
-
-_MODEL_IN_PATH = re.compile(r"/models/([^/]+):\w+$|/model/(.+)/[\w-]+$")
-
-
-class _Envelope(msgspec.Struct):
-    model: Any = None
-    stream: Any = None
+from .._errors import RequestError
+from ._interim import core
+from ._routes import Route, find_route
 
 
 @dataclass(frozen=True, eq=False)
 class Request:
-    """A request as its sender wrote it. Names in `headers` are in lower case.
+    """A request as its sender wrote it, but with its body decompressed. Names in `headers` are in lower case.
 
-    `raw` is the adapter's own object: the HTTP library's request, the ASGI scope, or LiteLLM's keyword arguments.
+    `raw` is the adapter's own object: the HTTP library's request, the ASGI scope, botocore's request dict, or
+    LiteLLM's keyword arguments.
     """
 
     method: str
@@ -38,25 +33,30 @@ class Request:
     @property
     def model(self) -> str:
         """The model that the body names or, as on Vertex, Bedrock and Gemini, the path; else the empty string."""
-        if isinstance(self._envelope.model, str):
-            return self._envelope.model
-        found = _MODEL_IN_PATH.search(self.path)
-        return found[1] or found[2] if found else ""
+        return self._model_and_stream[0] or (self._route.model if self._route else "")
 
     @property
     def stream(self) -> bool:
-        """Whether it asks for server-sent events."""
+        """Whether it asks for server-sent events, or for Bedrock's event stream."""
+        pairs = self.query.lower().split("&")
         if self.method == "GET":
-            return "stream=true" in self.query.lower().split("&")
-        return self._envelope.stream is True or any(pair.endswith("alt=sse") for pair in self.query.split("&"))
+            return "stream=true" in pairs
+        in_url = any(pair.endswith("alt=sse") for pair in pairs) or bool(self._route and self._route.streams)
+        return in_url or self._model_and_stream[1]
+
+    @property
+    def _route(self) -> Route | None:
+        return find_route(self.method, self.host, self.path)
 
     @cached_property
-    def _envelope(self) -> _Envelope:
+    def _model_and_stream(self) -> tuple[str, bool]:
         try:
-            try:
-                return msgspec.json.decode(self.body, type=_Envelope)
-            except msgspec.DecodeError:
-                # msgspec refuses an escaped lone surrogate, which JSON allows.
-                return msgspec.convert(self.json(), _Envelope)
-        except (ValueError, msgspec.MsgspecError, RecursionError):
-            return _Envelope()
+            scan = core.scan_request(self.body)
+        except RequestError:
+            return "", False
+        return scan.model or "", scan.stream
+
+
+def remember_scan(request: Request, model: str, stream: bool) -> None:
+    """Spares `request` a second pass over a body that the caller has scanned."""
+    vars(request)["_model_and_stream"] = model, stream

@@ -1,4 +1,7 @@
-"""Which wire a request speaks, and whose ID rules it must meet."""
+"""Decides what is done with a request: its wire, what its reply may hold, and whose history rules it must meet.
+
+Both steps are pure functions that return plain data, so the sidecar asks once and keeps the answer.
+"""
 
 import re
 from functools import lru_cache
@@ -7,62 +10,179 @@ from typing import Literal, TypeAlias
 from msgspec import Struct, structs
 
 from .._events import Wire
+from ._interim import core
 
-Shape: TypeAlias = Wire | Literal["converse"]
+ReplyKind: TypeAlias = Literal["turn", "stored", "listed", "foreign", "none"]
+"""What a reply may hold.
+
+turn: a model's new turn. It is mended, screened by `on_call` and reported.
+stored: an earlier turn, fetched again or resumed. It is mended and screened, but its usage is not new.
+listed: items of earlier turns. They are only screened: a new ID would part a call from its result.
+foreign: perhaps calls, in a format that is none of the wires. `on_call` can't see them, so it lets none through.
+none: no calls.
+"""
 
 
 class Route(Struct, frozen=True):
-    shape: Shape
-    target: str | None = None
-    # A "stored" reply is an earlier turn fetched again: its calls need checking, but its usage is not new.
-    reply: Literal["turn", "stored", "other"] = "turn"
-    # On a path that several vendors' models share, the bytes by which a body shows that it has this shape.
+    """What the method and the path show."""
+
+    wire: Wire
+    reply: ReplyKind
+    has_history: bool = False
+    """Whether the request's body must be read."""
+    is_generic: bool = False
+    """Whether an app may well have the same path for something else, as with /chats/1/messages."""
     marker: bytes = b""
+    """Bytes that the body holds if it has the wire's shape."""
+    model: str = ""
+    """The model that the path names."""
+    streams: bool = False
+    """Whether the path asks for Bedrock's binary event stream."""
+    is_bedrock: bool = False
+
+    @property
+    def error_format(self) -> str:
+        return "bedrock" if self.is_bedrock else self.wire
+
+    @property
+    def shape(self) -> Wire:  # INTERIM: for the old sidecar and litellm.py
+        return self.wire
 
 
-_MESSAGES = Route("anthropic", "anthropic")
-_COUNT_TOKENS = Route("anthropic", "anthropic", reply="other")
-_PREDICT_OR_INVOKE = r"(:rawPredict|:streamRawPredict|/invoke|/invoke-with-response-stream)"
+class Plan(Struct, frozen=True):
+    """`target` is None if the history is to be left alone."""
+
+    wire: Wire
+    reply: ReplyKind
+    target: str | None = None
+    repair: bool = False
+    model: str = ""
+
+
+def _turn(wire: Wire, *, is_generic: bool = False, marker: bytes = b"") -> Route:
+    return Route(wire, "turn", has_history=True, is_generic=is_generic, marker=marker)
+
+
+_ID = r"[^/]+"
+_VERSION = r"/v\d\w*"  # /v1, /v1beta, /v1beta1
+_VERTEX = r":(stream)?rawPredict"
+_BEDROCK = r"/invoke(-with-response-stream)?"
+_CALLS_IN_ANOTHER_FORMAT = (
+    rf"{_VERSION}/threads/runs|/threads/thread_[^/]*/runs(/.+)?",  # OpenAI's Assistants
+    rf"{_VERSION}/agents/sessions(/.+)?",  # OpenAI's agents
+    rf"{_VERSION}/sessions/{_ID}/(events|threads)(/.+)?",  # Anthropic's managed agents
+    rf"{_VERSION}/conversations(/{_ID}(/history|/restart)?)?",  # Mistral's agents
+    rf"/chatkit/threads/{_ID}/items|/evals/{_ID}/runs/{_ID}/output_items(/{_ID})?",
+    rf"/messages/batches/{_ID}/results|{_VERSION}/batches(/{_ID})?",  # Gemini puts a batch's replies in its status
+    rf"{_VERSION}/files/{_ID}(/content|:download)",  # a batch's output
+)
 
 # By the end of the path; the first match wins.
 _ROUTES = [
-    (method, re.compile(f"{ending}/*$", re.IGNORECASE), route)
-    for method, ending, route in [
-        ("POST", r"/chat/completions", Route("chat")),
-        ("POST", r"/responses", Route("responses", "responses")),
-        ("POST", r"/responses/(compact|input_tokens)", Route("responses", "responses", reply="other")),
-        ("GET", r"/responses/resp_[^/]+", Route("responses", reply="stored")),
-        ("POST", r"/threads/[^/]+/messages", None),  # OpenAI's Assistants API
-        ("POST", r"/messages", _MESSAGES),
-        ("POST", r"(/messages/count_tokens|/anthropic/models/count-tokens:rawPredict)", _COUNT_TOKENS),
-        ("POST", r"(/anthropic/models/|[/.]anthropic\.)[^/]{1,256}" + _PREDICT_OR_INVOKE, _MESSAGES),
+    (methods.split(), re.compile(f"({ending})/*$", re.IGNORECASE), route)
+    for methods, ending, route in [
+        ("POST", r"/(chat|agents)/completions", _turn("chat")),
+        ("POST", rf"/publishers/mistralai/models/{_ID}{_VERTEX}", _turn("chat")),
+        ("GET", rf"/chat/completions(/{_ID}/messages)?", Route("chat", "listed")),
+        ("GET POST", rf"/chat/completions/{_ID}", Route("chat", "stored")),
+        ("POST", rf"{_VERSION}/responses", _turn("responses")),
+        ("POST", r"/responses", _turn("responses", is_generic=True)),
+        ("POST", r"/responses/compact", Route("responses", "listed", has_history=True)),
+        ("POST", r"/responses/input_tokens", Route("responses", "none", has_history=True)),
+        ("GET", rf"/responses/{_ID}/input_items", Route("responses", "listed")),
+        ("POST", r"/responses/.+/cancel", Route("responses", "stored")),
+        ("GET", r"/responses/.+", Route("responses", "stored")),  # A gateway's IDs may be base64, with slashes.
+        ("GET POST", rf"/conversations/{_ID}/items(/{_ID})?", Route("responses", "listed")),
+        ("POST", rf"{_VERSION}/messages", _turn("anthropic")),
+        ("POST", rf"/threads/{_ID}/messages", None),  # OpenAI's Assistants
+        ("POST", r"/messages", _turn("anthropic", is_generic=True, marker=b'"max_tokens"')),
+        ("POST", rf"/messages/count_tokens|/models/count-tokens{_VERTEX}", Route("anthropic", "none", True)),
+        ("POST", rf"(/anthropic/models/|[/.]anthropic\.)[^/]{{1,256}}({_VERTEX}|{_BEDROCK})", _turn("anthropic")),
         # The ARN of an inference profile, for one, does not name its vendor.
-        ("POST", _PREDICT_OR_INVOKE, structs.replace(_MESSAGES, marker=b'"anthropic_version"')),
-        ("POST", r"/converse(-stream)?", Route("converse", "bedrock")),
-        ("POST", r":(stream)?GenerateContent", Route("gemini")),
+        ("POST", rf"{_VERTEX}|{_BEDROCK}", _turn("anthropic", marker=b'"anthropic_version"')),
+        ("POST", r"/converse(-stream)?", _turn("converse")),
+        ("POST", r":(stream)?GenerateContent", _turn("gemini")),
+        ("POST", rf"({_VERSION}|/locations/{_ID})/interactions", _turn("interactions")),
+        ("POST", r"/interactions", _turn("interactions", is_generic=True)),
+        ("POST", rf"/interactions/{_ID}[/:]cancel", Route("interactions", "stored")),
+        ("GET", rf"/interactions/{_ID}", Route("interactions", "stored")),
+        # Every SDK finds the message in Anthropic's error format.
+        ("GET POST", "|".join(_CALLS_IN_ANOTHER_FORMAT), Route("anthropic", "foreign")),
     ]
 ]
 
-# Anyone may serve Chat Completions, and some models read their own IDs back, so other hosts' IDs are left alone.
-_CHAT_TARGETS = {
-    "api.openai.com": "openai",
-    "openai.azure.com": "openai",
-    "cognitiveservices.azure.com": "openai",
-    "githubcopilot.com": "openai",
-    "mistral.ai": "mistral",
-    "api.anthropic.com": "anthropic",
-}
+_GOOGLE_MODEL = re.compile(r"/(?:tunedM|m)odels/([^/]+):\w+/*$")
+_BEDROCK_MODEL = re.compile(r"/model/(.+)/(?:converse|invoke)(-stream|-with-response-stream)?/*$")
+_MODEL_SOCKET = re.compile(rf"(/responses|/realtime|{_VERSION}/live(/.+)?|/interactions|Bidi\w+)/*$", re.IGNORECASE)
+_LONGEST_PATH = 4096  # Bedrock's model IDs, the longest part, have at most 2,048 characters.
 
 
-def chat_target(host: str) -> str | None:
-    dotted = "." + host.lower().rstrip(".")
-    return next((target for domain, target in _CHAT_TARGETS.items() if dotted.endswith("." + domain)), None)
+def find_route(method: str, host: str, path: str) -> Route | None:
+    """`path` is percent-decoded and has no query. Any host may serve any route."""
+    return _find_route(method, path[-_LONGEST_PATH:])
 
 
 @lru_cache(maxsize=256)
-def find_route(method: str, host: str, path: str) -> Route | None:
-    """`host` has no port, and `path` is percent-decoded and has no query."""
-    for route_method, ending, route in _ROUTES:
-        if method == route_method and ending.search(path):
-            return Route("chat", chat_target(host)) if route and route.shape == "chat" else route
-    return None
+def _find_route(method: str, path: str) -> Route | None:
+    route = next((route for methods, ending, route in _ROUTES if method in methods and ending.search(path)), None)
+    if route is None:
+        return None
+    if bedrock := _BEDROCK_MODEL.search(path):
+        return structs.replace(route, model=bedrock[1], streams=bool(bedrock[2]), is_bedrock=True)
+    if google := _GOOGLE_MODEL.search(path):
+        return structs.replace(route, model=google[1])
+    if path.lower().rstrip("/").endswith(("/invoke", "/converse")):
+        return structs.replace(route, is_generic=True)
+    return route
+
+
+def is_model_socket(path: str) -> bool:
+    """Whether a WebSocket at this path carries a model's calls."""
+    return _MODEL_SOCKET.search(path[-_LONGEST_PATH:]) is not None
+
+
+def decide(
+    method: str,
+    host: str,
+    path: str,
+    model: str,
+    *,
+    has_shape: bool = True,
+    has_marker: bool = True,
+    target: str | None = None,
+    repair: bool | None = None,
+    chosen: str | None = None,
+) -> Plan | None:
+    """None if the request and its reply are not ours.
+
+    `model`, `has_shape` and `has_marker` describe the body. `target` and `repair` are the options. `chosen` is what a
+    `target` function gave for this very request, so unlike a named target it holds on any wire.
+    """
+    route = find_route(method, host, path)
+    if route is None:
+        return None
+    if not route.has_history:
+        return Plan(route.wire, route.reply)
+    if not (has_marker and _speaks_the_wire(route, path, model, has_shape)):
+        if route.reply == "none" or (route.is_generic and not model and not has_shape):
+            return None
+        return Plan(route.wire, "foreign")  # A lenient server may still answer it with calls.
+    model = model or route.model
+    if (chosen or target) == "none":
+        return Plan(route.wire, route.reply, model=model)
+    target, repairs = core.choose_target(host, route.wire, model, target=chosen or target, repair=repair)
+    if chosen and chosen != target:
+        target, repairs = chosen, bool(repair)
+    return Plan(route.wire, route.reply, target, repairs, model)
+
+
+def _speaks_the_wire(route: Route, path: str, model: str, has_shape: bool) -> bool:
+    if route.is_generic:
+        return has_shape and bool(model)
+    # A request that names a model on a provider's own path needs no history, as with a stored prompt.
+    is_providers_path = route.wire == "chat" or path.count("/") <= 2
+    return has_shape or bool(route.model) or (bool(model) and is_providers_path)
+
+
+def chat_target(host: str) -> str | None:  # INTERIM: for litellm.py
+    return core.choose_target(host, "chat")[0]

@@ -1,0 +1,121 @@
+"""Chooses how a reply is read, from its head and, where that does not settle it, from its first bytes."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+
+from .._errors import ProviderError, TruncatedError
+from .._events import Finish
+from ._codings import REPLY_CODINGS, CodingError, Inflater
+from ._foreign_stream import ForeignStream
+from ._gemini_array import GeminiArray
+from ._http import Head
+from ._replies import Context, Relayed, Reply, Unread, Whole
+from ._sniff import BLANK, Form, sniff
+
+_MAX_LEADING_SPACE = 1 << 16
+
+
+def open_reply(context: Context, head: Head) -> Reply | None:
+    """None if the reply passes as it is."""
+    if not 200 <= head.status < 300:
+        error = ProviderError(f"the reply has HTTP status {head.status}", code=head.status)
+        context.report([Finish("error", error=error)])
+        return None
+    if head.status == 204:
+        context.report([Finish("other")])
+        return None
+    if head.coding not in REPLY_CODINGS:
+        return Unread(context, head)
+    # A stream's head goes out at once, since its first event may be long in coming.
+    if context.wants_binary and head.says_eventstream:
+        return _choose(context, head, "eventstream")
+    if head.says_sse and (context.wants_stream or context.kind == "foreign"):
+        return _choose(context, head, "sse")
+    return _Undecided(context, head)
+
+
+def _choose(context: Context, head: Head, form: Form) -> Reply:
+    # An app may have a path such as GET /surveys/1/responses/5 for itself, and send its own events there.
+    is_on_the_wire = context.kind == "turn" or (context.kind == "stored" and context.wants_stream)
+    match form:
+        case "sse" if is_on_the_wire:
+            return Relayed(context, head, is_binary=False)
+        case "sse" if context.on_call:
+            return ForeignStream(context, head)
+        case "eventstream" if is_on_the_wire and context.wire in ("anthropic", "converse"):
+            return Relayed(context, head, is_binary=True)
+        case "json" if is_on_the_wire and context.wants_stream and not context.wants_binary:
+            return Relayed(context, head, is_binary=False)
+        case "json" if context.wire == "gemini" and _may_send_early(context, head):
+            return GeminiArray(context, head)
+        case "json":
+            return Whole(context, head)
+        case "other" if not is_on_the_wire:
+            return Unread(context, head, may_hold_calls=False)
+    return Unread(context, head)
+
+
+def _may_send_early(context: Context, head: Head) -> bool:
+    """Whether a JSON reply's head stays true whatever mending does to the body."""
+    is_plain = head.coding == "identity" and not head.get(b"content-length")
+    return is_plain and context.on_call is None and not context.wants_stream
+
+
+class _Undecided(Reply):
+    """Holds a reply until its first bytes show its form, and then hands it to the `Reply` for that form."""
+
+    def __init__(self, context: Context, upstream: Head) -> None:
+        super().__init__(context, upstream)
+        self._inflater = Inflater(upstream.coding)
+        self._held = bytearray()
+        self._start = b""
+        self._chosen: Reply | None = None
+
+    def feed(self, chunk: bytes) -> Iterator[bytes]:
+        if not self._chosen:
+            if not self._held and chunk.isspace() and _may_send_early(self._context, self._upstream):
+                # DeepSeek and OpenRouter send blank lines while the model works, so that clients don't time out.
+                self.head = self._upstream
+                yield chunk
+                return
+            self._held += chunk
+            if (form := self._sniff(chunk)) is None:
+                return
+            self._chosen, chunk = _choose(self._context, self._upstream, form), bytes(self._held)
+            self._held.clear()
+            if self._chosen.head:
+                yield self._given(b"")
+        for output in self._chosen.feed(chunk):
+            yield self._given(output)
+        self.done = self._chosen.done
+
+    def _sniff(self, chunk: bytes) -> Form | None:
+        with suppress(CodingError):
+            for piece in self._inflater.pieces(chunk):
+                self._start = (self._start + piece).lstrip(BLANK)[:64]
+                if form := sniff(self._start):
+                    return form
+            if len(self._held) <= _MAX_LEADING_SPACE:
+                return None
+        return "json"
+
+    def _given(self, output: bytes) -> bytes:
+        assert self._chosen
+        self.head, self.done = self.head or self._chosen.head, self._chosen.done
+        return output
+
+    def close(self) -> bytes:
+        output = b""
+        if not self._chosen:
+            self._chosen = _choose(self._context, self._upstream, "other" if self._start else "json")
+            output = b"".join(self._chosen.feed(bytes(self._held)))
+        return self._given(output if self._chosen.done else output + self._chosen.close())
+
+    def abort(self, message: str) -> bytes | None:
+        if not self._chosen:
+            return self._break_off(TruncatedError(message))
+        has_begun = self.head is not None
+        output = self._chosen.abort(message)
+        is_a_second_reply = has_begun and isinstance(self._chosen, Whole)
+        self._given(b"")
+        return None if is_a_second_reply else output
