@@ -26,6 +26,7 @@ def build(shape, texts, call=None, model="stand-in", turn=0):
         "responses": _responses,
         "gemini": _gemini,
         "converse": _converse,
+        "interactions": _interactions,
     }
     return builders[shape](texts, call, model, turn)
 
@@ -35,7 +36,8 @@ def _call_first_tool(request):
     if not tools:
         return None
     tool = tools[0].get("function") or tools[0].get("toolSpec") or tools[0].get("functionDeclarations", tools)[0]
-    properties = (tool.get("input_schema") or tool.get("parameters") or {}).get("properties", {})
+    schema = tool.get("input_schema") or tool.get("parameters") or tool.get("inputSchema", {}).get("json") or {}
+    properties = schema.get("properties", {})
     return tool["name"], {name: _SAMPLES.get(schema.get("type", "").lower()) for name, schema in properties.items()}
 
 
@@ -128,24 +130,48 @@ def _converse(texts, call, model, turn):
     content = [{"text": "".join(texts)}]
     events = [{"messageStart": {"role": "assistant"}}]
     events += [{"contentBlockDelta": {"contentBlockIndex": 0, "delta": {"text": text}}} for text in texts]
+    events.append({"contentBlockStop": {"contentBlockIndex": 0}})
     if call:
         header = {"toolUseId": f"tooluse_{turn}", "name": call[0]}
         content.append({"toolUse": {**header, "input": call[1]}})
         events.append({"contentBlockStart": {"contentBlockIndex": 1, "start": {"toolUse": header}}})
-        delta = {"toolUse": {"input": json.dumps(call[1])}}
-        events.append({"contentBlockDelta": {"contentBlockIndex": 1, "delta": delta}})
+        deltas = [{"toolUse": {"input": half}} for half in _halves(call[1])]
+        events += [{"contentBlockDelta": {"contentBlockIndex": 1, "delta": delta}} for delta in deltas]
+        events.append({"contentBlockStop": {"contentBlockIndex": 1}})
     stop = {"stopReason": "tool_use" if call else "end_turn"}
     usage = {"inputTokens": INPUT_TOKENS, "outputTokens": OUTPUT_TOKENS, "totalTokens": INPUT_TOKENS + OUTPUT_TOKENS}
     whole = {"output": {"message": {"role": "assistant", "content": content}}, **stop, "usage": usage}
     return whole, [*events, {"messageStop": stop}, {"metadata": {"usage": usage}}]
 
 
+def _interactions(texts, call, model, turn):
+    output = [{"type": "model_output", "content": [{"type": "text", "text": "".join(texts)}]}]
+    streamed = [({"type": "model_output"}, [{"type": "text", "text": text} for text in texts])]
+    if call:
+        output.append({"type": "function_call", "id": f"call_{turn}", "name": call[0], "arguments": call[1]})
+        deltas = [{"type": "arguments_delta", "arguments": half} for half in _halves(call[1])]
+        streamed.append(({**output[1], "arguments": {}}, deltas))
+    interaction = {"id": "v1_1", "object": "interaction", "model": model}
+    events = [("interaction.created", {"interaction": {**interaction, "status": "in_progress"}})]
+    for index, (step, deltas) in enumerate(streamed):
+        events.append(("step.start", {"index": index, "step": step}))
+        events += [("step.delta", {"index": index, "delta": delta}) for delta in deltas]
+        events.append(("step.stop", {"index": index}))
+    usage = {"total_input_tokens": INPUT_TOKENS, "total_output_tokens": OUTPUT_TOKENS}
+    ended = {**interaction, "status": "requires_action" if call else "completed", "usage": usage}
+    events.append(("interaction.completed", {"interaction": ended}))
+    numbered = [{"event_type": name, "event_id": f"e{n}", **rest} for n, (name, rest) in enumerate(events)]
+    return {**ended, "steps": output}, numbered
+
+
 def sse_frames(shape, events):
     def frame(event):
-        name = f"event: {event['type']}\n" if "type" in event else ""
-        return f"{name}data: {json.dumps(event, separators=(',', ':'))}\n\n".encode()
+        name = event.get("type") or event.get("event_type")
+        line = f"event: {name}\n" if name else ""
+        return f"{line}data: {json.dumps(event, separators=(',', ':'))}\n\n".encode()
 
-    return [frame(event) for event in events] + ([b"data: [DONE]\n\n"] if shape == "chat" else [])
+    endings = {"chat": [b"data: [DONE]\n\n"], "interactions": [b"event: done\ndata: [DONE]\n\n"]}
+    return [frame(event) for event in events] + endings.get(shape, [])
 
 
 def aws_frames(shape, events):

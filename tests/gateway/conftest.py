@@ -10,6 +10,11 @@ from .provider import Provider
 from .servers import fastapi_gateway, serving, sidecar
 
 
+@pytest.fixture(autouse=True)
+def no_aws_metadata(monkeypatch):
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+
+
 @pytest.fixture(scope="package")
 def shared_provider():
     with Provider() as provider:

@@ -6,8 +6,10 @@ from dataclasses import dataclass, field
 from types import ModuleType
 
 import anthropic
+import boto3
 import httpx2
 import openai
+from botocore.config import Config
 from google import genai
 
 from tests.data import STREAM_CASES
@@ -22,7 +24,11 @@ PATHS = {
     "chat": "/v1/chat/completions",
     "responses": "/v1/responses",
     "gemini": "/v1beta/models/m:generateContent",
+    "interactions": "/v1beta/interactions",
+    "converse": "/model/m/converse",
 }
+# Dummy credentials and an endpoint, given outright, keep botocore from looking for real ones.
+AWS = {"region_name": "us-east-1", "aws_access_key_id": "id", "aws_secret_access_key": "secret"}
 CASES = {case["name"]: case for case in STREAM_CASES}
 
 
@@ -34,6 +40,18 @@ def answer(wire, call=("read", {"path": "a.txt"})):
     """A sound answer: whole, and as frames."""
     whole, events = answers.build(wire, ["Hel", "lo"], call)
     return json.dumps(whole).encode(), answers.sse_frames(wire, events)
+
+
+def request_for(wire, stream=False, **fields):
+    """The smallest body that has the wire's shape."""
+    match wire:
+        case "gemini":
+            return {"contents": [{"role": "user", "parts": [{"text": "Hello"}]}], **fields}
+        case "converse":
+            return {"messages": [{"role": "user", "content": [{"text": "Hello"}]}], **fields}
+        case "responses" | "interactions":
+            return {"model": "m", "input": "Hello", "stream": stream, **fields}
+    return {"model": "m", "messages": HELLO, "stream": stream, **fields}
 
 
 def history(shape, id, turns=2):
@@ -78,9 +96,14 @@ class Door:
         with self.client() as client:
             return client.post(path, **request)
 
-    def ask(self, wire, stream):
+    def ask(self, wire, stream, **fields):
         path = PATHS[wire].replace("generateContent", "streamGenerateContent?alt=sse") if stream else PATHS[wire]
-        return self.post(path, json={} if wire == "gemini" else {"model": "m", "stream": stream})
+        path += "-stream" if stream and wire == "converse" else ""
+        return self.post(path, json=request_for(wire, stream, **fields))
+
+    def bedrock(self, attempts=1):
+        config = Config(retries={"mode": "standard", "total_max_attempts": attempts}, proxies={})
+        return boto3.client("bedrock-runtime", endpoint_url=self.url, config=config, **AWS)
 
     def anthropic(self, kind="", is_async=False):
         # Dummy credentials, given outright, keep the cloud clients from looking for real ones.

@@ -63,5 +63,8 @@ def _ids(shape, message):
         case "responses":
             kinds = ("function_call", "function_call_output")
             return tuple([message["call_id"]] if message.get("type") == kind else [] for kind in kinds)
+        case "interactions":
+            fields = {"function_call": "id", "function_result": "call_id"}
+            return tuple([message[key]] if message.get("type") == kind else [] for kind, key in fields.items())
     results = [message["tool_call_id"]] if message["role"] == "tool" else []
     return [call["id"] for call in message.get("tool_calls") or []], results

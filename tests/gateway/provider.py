@@ -22,6 +22,7 @@ from . import answers, id_rules
 TEXT = answers.TEXT
 SSE = {"content-type": "text/event-stream"}
 JSON = {"content-type": "application/json"}
+EVENTSTREAM = {"content-type": "application/vnd.amazon.eventstream"}
 DROP = object()  # in a body: cut the connection here
 HOLD = object()  # in a body: say nothing until the peer hangs up
 
@@ -62,6 +63,7 @@ def _shape(path):
         "anthropic": ("/messages", "/count_tokens", "awPredict", "/invoke", "/invoke-with-response-stream"),
         "converse": ("/converse", "/converse-stream"),
         "gemini": ("enerateContent",),
+        "interactions": ("/interactions",),
     }
     return next((shape for shape, ends in endings.items() if path.endswith(ends)), None)
 
@@ -79,7 +81,7 @@ def default_reply(seen):
         return json_reply({"input_tokens": answers.INPUT_TOKENS})
     whole, events = answers.answer(shape, request)
     if seen.path.endswith("-stream"):
-        return Reply(answers.aws_frames(shape, events), {"content-type": "application/vnd.amazon.eventstream"})
+        return Reply(answers.aws_frames(shape, events), EVENTSTREAM)
     if request.get("stream") or "alt=sse" in seen.target:
         return Reply(answers.sse_frames(shape, events))
     return json_reply(events if ":streamGenerateContent" in seen.path else whole)
