@@ -10,12 +10,15 @@ from tests.gateway.provider import Provider
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/*.md"))]
 
+# The recipes need the frameworks, so tests/clients runs them.
+RUNNABLE = [page for page in PAGES if page.name != "recipes.md"]
+
 
 def examples(page):
     return re.findall(r"^```python\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [page for page in RUNNABLE if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, monkeypatch):
     monkeypatch.chdir(ROOT)
     with Provider() as provider:

@@ -1,0 +1,75 @@
+"""Servers that stray from their wire, and clients that trip on them without toolwire."""
+
+import pytest
+
+from tests.gateway.provider import json_reply
+
+from .cases import BODIES, READ_A, READ_B, A, B
+from .drivers import clients
+from .drivers.langchain import model
+from .replies import Call, frames, streamed
+from .tools import recording_tool
+
+NOW = (recording_tool("now", ()), recording_tool("read", ("path",)))
+
+
+@pytest.mark.parametrize(("name", "calls"), [("call", [A]), ("parallel", [A, B]), ("text", [])])
+@pytest.mark.parametrize("client", clients(wires=["responses"]), ids=str)
+def test_llama_cpp_on_responses(harness, client, way, name, calls):
+    """Its items have no `id`, its events no `output_index`, and its deltas name a call by `call_id`."""
+    outcome = harness.run(client, way, BODIES[f"llamacpp/responses-{name}"])
+    assert (outcome.runs, outcome.error) == (calls, None)
+    assert bool(outcome.text) == (name == "text")
+
+
+@pytest.mark.parametrize("turns", ["one turn", "two turns"])
+@pytest.mark.parametrize(
+    "client", clients("pydantic-ai", "openai-agents", "langchain", wires=["chat", "responses"]), ids=str
+)
+def test_kimi_repeats_an_id(harness, client, way, turns):
+    first, second = (Call("read:0", "read", call.pieces) for call in (READ_A, READ_B))
+    replies = [[first, second]] if turns == "one turn" else [[first], [second]]
+    outcome = harness.run(client, way, *(frames(client.wire, *calls) for calls in replies))
+    assert (outcome.runs, outcome.error) == ([A, B], None)
+    assert b'"read:1"' in outcome.requests[-1].body
+
+
+@pytest.mark.parametrize("client", clients(wires=["chat"]), ids=str)
+def test_a_whole_message_after_deltas_does_not_double_the_text(harness, client, way):
+    outcome = harness.run(client, way, BODIES["chat/whole-message-after-deltas"])
+    assert (outcome.text, outcome.error) == ("Hello world", None)
+
+
+@pytest.mark.parametrize("way", ["direct", "toolwire", "live"])
+def test_a_legacy_function_call_stays_one(harness, way):
+    async def joined_message():
+        first, *rest = [chunk async for chunk in model("chat", harness.connections[way]).astream("Go")]
+        return sum(rest, first)
+
+    harness.provider.reply = streamed("chat", BODIES["chat/legacy-function-call"])
+    message = harness.wait(joined_message())
+    assert message.additional_kwargs["function_call"] == {"name": "read", "arguments": '{"path":"a.txt"}'}
+    assert message.tool_calls == []
+
+
+@pytest.mark.parametrize(
+    ("client", "case"),
+    [
+        *((client, "chat/no-arguments-then-a-cut-call") for client in clients("langchain", wires=["chat"])),
+        *((client, "anthropic/no-arguments-then-a-cut-call") for client in clients("langchain", wires=["anthropic"])),
+        *((client, "gemini/no-arguments-then-a-continuation") for client in clients(wires=["gemini"])),
+    ],
+    ids=str,
+)
+def test_a_finished_call_with_no_arguments_survives_a_cut_or_a_pause(harness, client, case):
+    assert harness.run(client, "toolwire", BODIES[case], given_tools=NOW).runs == [("now", {})]
+
+
+def test_a_reply_that_is_not_streamed_is_mended(harness):
+    twice_encoded = {"name": "read", "arguments": '"{\\"path\\": \\"a.txt\\"}"'}
+    message = {"role": "assistant", "tool_calls": [{"id": "call_a", "type": "function", "function": twice_encoded}]}
+    choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
+    harness.provider.reply = json_reply({"id": "c1", "object": "chat.completion", "model": "m", "choices": [choice]})
+
+    [call] = harness.wait(model("chat", harness.connections["toolwire"]).ainvoke("Go")).tool_calls
+    assert (call["name"], call["args"]) == A
