@@ -1,4 +1,4 @@
-"""Each way to install toolwire gives the native backend. `make dist` must have run."""
+"""Each way to install toolwire gives the native backend and the sidecar. `make dist` must have run."""
 
 import zipfile
 
@@ -6,8 +6,13 @@ import pytest
 
 from .environment import DIST, PROJECT, ROOT, Environment, at_floors
 
-# The builds from source share their compiled dependencies.
-CARGO_TARGET_DIR = str(ROOT / "target/installs")
+# The builds from source show that no file is missing, which takes no optimiser. They share compiled dependencies.
+QUICK_BUILD = {
+    "CARGO_TARGET_DIR": str(ROOT / "target/installs"),
+    "CARGO_PROFILE_RELEASE_OPT_LEVEL": "0",
+    "CARGO_PROFILE_RELEASE_LTO": "off",
+    "CARGO_PROFILE_RELEASE_CODEGEN_UNITS": "16",
+}
 
 
 @pytest.fixture
@@ -27,13 +32,12 @@ def test_wheels_are_portable_and_typed():
         assert sum(name.endswith((".so", ".pyd")) for name in names) == 1
 
 
-def test_a_wheel_needs_only_msgspec(environment):
+def test_a_wheel_needs_no_extra(environment):
     environment.install_wheel()
     environment.assert_runs_natively()
+    environment.assert_the_sidecar_mends_a_call()
     installed = {path.name.split("-")[0] for path in environment.folder.rglob("*.dist-info")}
-    assert installed == {"toolwire", "msgspec"}
-    serve = environment.run("toolwire", "serve", "--upstream", "http://127.0.0.1:1")
-    assert (serve.returncode, "toolwire[serve]" in serve.stderr) == (2, True)
+    assert installed - {"backports_zstd"} == {"toolwire", "msgspec"}
 
 
 def test_a_damaged_extension_leaves_the_twin(environment):
@@ -49,10 +53,12 @@ def test_the_sdist_builds_with_the_oldest_maturin(environment):
     [sdist] = DIST.glob("*.tar.gz")
     constraints = environment.folder / "constraints.txt"
     constraints.write_text("\n".join(at_floors(PROJECT["build-system"]["requires"])))
-    environment.install("--no-cache-dir", "--build-constraint", constraints, sdist, CARGO_TARGET_DIR=CARGO_TARGET_DIR)
+    environment.install("--no-cache-dir", "--build-constraint", constraints, sdist, **QUICK_BUILD)
     environment.assert_runs_natively()
+    environment.assert_the_sidecar_mends_a_call()
 
 
 def test_a_git_url(environment):
-    environment.install(f"git+{ROOT.as_uri()}", CARGO_TARGET_DIR=CARGO_TARGET_DIR)
+    environment.install(f"git+{ROOT.as_uri()}", **QUICK_BUILD)
     environment.assert_runs_natively()
+    environment.assert_the_sidecar_mends_a_call()
