@@ -2,9 +2,11 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
-RUST := Cargo.toml Cargo.lock $(shell find rust/core rust/bindings -name '*.rs' -o -name Cargo.toml)
+RUST := Cargo.toml Cargo.lock $(shell find rust -path rust/fuzz -prune -o \( -name '*.rs' -o -name Cargo.toml \) -print)
 
-.PHONY: build demo test lint test-heavy fuzz fuzz-short bench bench-peers chart dist test-install test-oldest test-versions
+.PHONY: build demo test lint test-clients test-llama test-heavy fuzz fuzz-short bench bench-peers chart
+.PHONY: dist test-install test-oldest test-versions
+.DELETE_ON_ERROR:
 
 build: $(VENV)/built $(VENV)/dev
 
@@ -39,12 +41,38 @@ lint: build
 	PYO3_PYTHON=$(abspath $(BIN))/python cargo clippy --quiet --workspace --all-targets -- -D warnings
 	cargo clippy --quiet --manifest-path rust/fuzz/Cargo.toml -- -D warnings
 
-# LiteLLM pins many packages, so it has an environment of its own.
+# The frameworks pin many packages, so these suites have environments of their own, and take toolwire from python/.
+$(VENV)-%/installed: tests/%/requirements.txt | $(BIN)/maturin
+	@echo "Setting up $(@D)"
+	@$(PYTHON) -m venv --without-pip $(@D)
+	@$(BIN)/pip --python $(@D)/bin/python install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+test-clients test-llama: export PYTHONPATH := $(abspath python)
+
+# The frameworks warn of much that real providers send.
+test-clients: $(VENV)/built $(VENV)-clients/installed
+	$(VENV)-clients/bin/pytest --quiet -W ignore tests/clients/test_*.py
+
+LLAMA := $(abspath $(VENV)-llama)
+export LLAMA_SERVER ?= $(LLAMA)/conda/bin/llama-server
+export LLAMA_MODEL := $(LLAMA)/model.gguf
+
+$(LLAMA)/conda/bin/llama-server: | $(VENV)-llama/installed
+	micromamba create --yes --quiet --prefix $(LLAMA)/conda --channel conda-forge 'llama.cpp=*=cpu*'
+
+$(LLAMA_MODEL): tests/llama/make_model.py | $(VENV)-llama/installed
+	HF_HUB_DISABLE_TELEMETRY=1 $(LLAMA)/bin/python $< $@
+
+test-llama: $(VENV)/built $(VENV)-llama/installed $(LLAMA_SERVER) $(LLAMA_MODEL)
+	$(LLAMA)/bin/pytest tests/llama/test_llama.py
+
+# LiteLLM has an environment of its own, too.
 export LITELLM := $(abspath $(VENV)-litellm)/bin/litellm
 
 $(LITELLM):
 	$(PYTHON) -m venv $(VENV)-litellm
-	$(VENV)-litellm/bin/pip install --quiet 'litellm[proxy]' msgspec
+	$(VENV)-litellm/bin/pip install --quiet 'litellm[proxy]' msgspec "backports.zstd; python_version < '3.14'"
 
 test-heavy: export PATH := $(PATH):/usr/sbin
 test-heavy: build $(LITELLM)
