@@ -13,7 +13,7 @@ from ._options import Options, log_events, logger
 from ._reading import open_reply
 from ._replies import Context, Reply
 from ._request import Request, remember_scan
-from ._routes import Plan, Route, decide
+from ._routes import Plan, Route, decide, decide_unread, reads_reply
 from ._sniff import sniff
 
 # These describe the body as it came, and would make a server refuse a rewritten one.
@@ -38,6 +38,7 @@ class Exchange:
         """None if the body goes on as it came."""
         self.changed_headers: dict[str, str | None] = {}
         """None takes a header away."""
+        self._reads_reply = reads_reply(plan, options.on_call is not None)
         offered = request.headers.get("accept-encoding")
         if offered is not None and self._reads_reply and (readable := readable_codings(offered)) != offered:
             self.changed_headers["accept-encoding"] = readable
@@ -79,13 +80,13 @@ class Exchange:
 
     @classmethod
     def unread(cls, route: Route, request: Request, options: Options, error: Exception) -> "Exchange":
-        """For a body that toolwire can't read. The server may be able to, so on a provider's path its reply counts."""
+        """For a body that toolwire can't read."""
         remember_scan(request, "", False)
         may_be_json = not isinstance(error, RequestError) or sniff(request.body[:1024]) == "json"
-        if route.is_generic or route.marker or not may_be_json:
-            return cls(route, Plan(route.wire, "foreign"), request, options)
-        logger.warning("a request passes unchanged: %r", str(error))
-        return cls(route, Plan(route.wire, route.reply), request, options)
+        plan = decide_unread(route, may_be_json)
+        if plan.reply != "foreign":
+            logger.warning("a request passes unchanged: %r", str(error))
+        return cls(route, plan, request, options)
 
     def _rewrite(self, scan: Any) -> None:
         plan = self._plan
@@ -96,12 +97,6 @@ class Exchange:
             self.body = rewrite.body
             self.changed_headers |= dict.fromkeys(self._request.headers.keys() & _ABOUT_THE_OLD_BODY)
             self.changed_headers["content-length"] = str(len(rewrite.body))
-
-    @property
-    def _reads_reply(self) -> bool:
-        if self._plan.reply in ("listed", "foreign"):
-            return self._options.on_call is not None
-        return self._plan.reply != "none"
 
     def reply(self, head: Head) -> Reply | None:
         """None means that the reply passes as it is, with no need to read it."""

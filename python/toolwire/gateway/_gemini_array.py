@@ -11,7 +11,7 @@ from ._sniff import holds_a_call
 class GeminiArray(Whole):
     """Gemini's stream without `alt=sse`: one JSON array, written as the model goes.
 
-    Mending changes nothing ahead of the first element that holds a call, so the elements before it are not held back.
+    Mending changes only calls and finish reasons, so the elements ahead of the first of those are not held back.
     """
 
     _OUTSIDE_STRINGS = re.compile(rb'["{}]')
@@ -36,7 +36,7 @@ class GeminiArray(Whole):
         self._unsent += chunk
         while not self._is_holding and (end := self._end_of_element()):
             element = bytes(self._unsent[:end])
-            self._is_holding = holds_a_call(element)
+            self._is_holding = holds_a_call(element) or b'"finishReason"' in element
             if not self._is_holding:
                 del self._unsent[:end]
                 self._position = 0

@@ -176,6 +176,17 @@ def decide(
     return Plan(route.wire, route.reply, target, repairs, model)
 
 
+def decide_unread(route: Route, may_be_json: bool) -> Plan:
+    """For a body that toolwire can't read. The server may be able to, so on a provider's path its reply counts."""
+    if route.is_generic or route.marker or not may_be_json:
+        return Plan(route.wire, "foreign")
+    return Plan(route.wire, route.reply)
+
+
+def reads_reply(plan: Plan, has_on_call: bool) -> bool:
+    return has_on_call if plan.reply in ("listed", "foreign") else plan.reply != "none"
+
+
 def _speaks_the_wire(route: Route, path: str, model: str, has_shape: bool) -> bool:
     if route.is_generic:
         return has_shape and bool(model)
