@@ -84,5 +84,6 @@ def _written(wire):
     yield case("cut-before-arguments", [A], frames(wire, READ_A, blank, cut=True), is_flawed=True)
 
 
-CASES = [*_labelled(), *(case for wire in WIRES for case in _written(wire)), *_recorded()]
-BODIES = {case.name: case.body for case in CASES}
+OWN_CASES = [*_labelled(), *(case for wire in WIRES for case in _written(wire))]
+CASES = [*OWN_CASES, *_recorded()]
+BODIES = {case.name: case.body for case in OWN_CASES}

@@ -26,8 +26,8 @@ class Harness:
         self.wait = runner.run
         self.connections = {way: Connection(provider.url, options) for way, options in WAYS.items()}
 
-    def add_way(self, way, **options):
-        self.connections.setdefault(way, Connection(self.provider.url, options))
+    def add_way(self, way, url=None, options=None):
+        self.connections.setdefault(way, Connection(url or self.provider.url, options))
 
     def run(self, client, way, *bodies, given_tools=READ, on_event=None):
         """The model answers with each of `bodies` in turn, and after that with LAST_WORDS."""

@@ -4,12 +4,9 @@ import pytest
 
 import toolwire
 
-from .cases import CASES, READ_A, READ_B, B
+from .cases import OWN_CASES, READ_A, READ_B, B
 from .drivers import CLIENTS
 from .replies import frames
-
-# The recordings are sound, so only the streams that were written to be odd are of interest here.
-ODD = [case for case in CASES if not case.name.startswith(("streams/", "new-wires/"))]
 
 
 def refuse_all(call, request):
@@ -23,7 +20,7 @@ def refuse_b(call, request):
 
 @pytest.mark.parametrize("client", CLIENTS, ids=str)
 def test_a_refused_call_does_not_run_and_the_client_says_why(harness, client):
-    harness.add_way("refuse b", on_call=refuse_b)
+    harness.add_way("refuse b", options={"on_call": refuse_b})
     outcome = harness.run(client, "refuse b", frames(client.wire, READ_A, READ_B))
     assert B not in outcome.runs
     assert "b.txt is secret" in str(outcome.error)
@@ -31,6 +28,6 @@ def test_a_refused_call_does_not_run_and_the_client_says_why(harness, client):
 
 @pytest.mark.parametrize("client", CLIENTS, ids=str)
 def test_nothing_runs_if_all_is_refused(harness, client):
-    harness.add_way("refuse all", on_call=refuse_all)
-    cases = [case for case in ODD if case.wire == client.wire]
+    harness.add_way("refuse all", options={"on_call": refuse_all})
+    cases = [case for case in OWN_CASES if case.wire == client.wire]
     assert [c.name for c in cases if harness.run(client, "refuse all", c.body, given_tools=c.tools).runs] == []

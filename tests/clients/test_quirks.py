@@ -2,8 +2,6 @@
 
 import pytest
 
-from tests.gateway.provider import json_reply
-
 from .cases import BODIES, READ_A, READ_B, A, B
 from .drivers import clients
 from .drivers.langchain import model
@@ -63,13 +61,3 @@ def test_a_legacy_function_call_stays_one(harness, way):
 )
 def test_a_finished_call_with_no_arguments_survives_a_cut_or_a_pause(harness, client, case):
     assert harness.run(client, "toolwire", BODIES[case], given_tools=NOW).runs == [("now", {})]
-
-
-def test_a_reply_that_is_not_streamed_is_mended(harness):
-    twice_encoded = {"name": "read", "arguments": '"{\\"path\\": \\"a.txt\\"}"'}
-    message = {"role": "assistant", "tool_calls": [{"id": "call_a", "type": "function", "function": twice_encoded}]}
-    choice = {"index": 0, "message": message, "finish_reason": "tool_calls"}
-    harness.provider.reply = json_reply({"id": "c1", "object": "chat.completion", "model": "m", "choices": [choice]})
-
-    [call] = harness.wait(model("chat", harness.connections["toolwire"]).ainvoke("Go")).tool_calls
-    assert (call["name"], call["args"]) == A

@@ -33,6 +33,12 @@ CLIENTS = [
     Client("boto3", "converse", sdks.run_converse),
 ]
 
+UNSTREAMED_CLIENTS = [
+    Client(name, wire, module.run_unstreamed)
+    for name, module in {"pydantic-ai": pydantic_ai, "openai-agents": agents_sdk, "langchain": langchain}.items()
+    for wire in module.MODELS
+]
+
 
 def clients(*names, wires=None):
     """Those with one of these names, on one of these wires. With no names or no wires, any will do."""

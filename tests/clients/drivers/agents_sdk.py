@@ -18,3 +18,8 @@ async def run(wire, connection, tools):
     async for event in result.stream_events():
         is_text = event.type == "raw_response_event" and event.data.type == "response.output_text.delta"
         yield event.data.delta if is_text else ""
+
+
+async def run_unstreamed(wire, connection, tools):
+    result = await Runner.run(_agent(wire, connection, tools), "Go", run_config=RunConfig(tracing_disabled=True))
+    yield result.final_output

@@ -56,3 +56,8 @@ async def run(wire, connection, tools):
     question = {"messages": [{"role": "user", "content": "Go"}]}
     async for message, _ in _agent(wire, connection, tools).astream(question, stream_mode="messages"):
         yield str(message.text) if isinstance(message, AIMessageChunk) else ""
+
+
+async def run_unstreamed(wire, connection, tools):
+    result = await _agent(wire, connection, tools).ainvoke({"messages": [{"role": "user", "content": "Go"}]})
+    yield result["messages"][-1].text

@@ -38,3 +38,7 @@ async def run(wire, connection, tools):
                     yield text
                 case _:
                     yield ""
+
+
+async def run_unstreamed(wire, connection, tools):
+    yield (await _agent(wire, connection, tools).run("Go")).output
