@@ -92,6 +92,7 @@ BENCH := $(BIN)/pytest --quiet --benchmark-quiet
 
 bench: build
 	$(BENCH) benches/test_streams.py benches/test_rewrite.py benches/test_scaling.py
+	$(BIN)/python -m benches.end_to_end
 	$(BIN)/python -m benches.gateway
 	$(BIN)/python -m benches.memory
 
