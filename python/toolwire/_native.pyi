@@ -8,7 +8,20 @@ from ._limits import Limits
 from ._on_call import OnCall
 from ._rewrite import Rewrite
 
-__all__ = ["Assembler", "FrameParser", "Relay", "events", "frames", "relay", "rewrite_ids", "rewrite_messages"]
+__all__ = [
+    "Assembler",
+    "FrameParser",
+    "Relay",
+    "Scan",
+    "choose_target",
+    "events",
+    "frames",
+    "relay",
+    "rewrite_ids",
+    "rewrite_messages",
+    "scan_request",
+    "targets",
+]
 
 _Body = TypeVar("_Body", bound=Buffer)
 _Yielded_co = TypeVar("_Yielded_co", covariant=True)
@@ -62,7 +75,7 @@ def relay(
     chunks: Iterable[Buffer], wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
 ) -> _ClosingIterator[bytes]: ...
 def rewrite_ids(
-    body: _Body, target: str = "anthropic", *, wire: str | None = None, repair: bool = False
+    body: _Body, target: str = "anthropic", *, wire: str | None = None, repair: bool = False, model: str | None = None
 ) -> Rewrite[_Body | bytes]: ...
 def rewrite_messages(
     messages: Iterable[Any],
@@ -71,4 +84,25 @@ def rewrite_messages(
     wire: str | None = None,
     repair: bool = False,
     stored: bool = False,
+    model: str | None = None,
 ) -> Rewrite[list[Any]]: ...
+
+@final
+class Scan:
+    @property
+    def wire(self) -> str | None: ...
+    @property
+    def has_shape(self) -> bool: ...
+    @property
+    def model(self) -> str | None: ...
+    @property
+    def stream(self) -> bool: ...
+    def rewrite(
+        self, target: str | None, *, repair: bool = False, model: str | None = None
+    ) -> tuple[Rewrite[Any], list[str]]: ...
+
+def scan_request(body: Buffer, wire: str | None = None) -> Scan: ...
+def targets() -> dict[str, tuple[str, ...]]: ...
+def choose_target(
+    host: str, wire: str, model: str = "", *, target: str | None = None, repair: bool | None = None
+) -> tuple[str | None, bool]: ...

@@ -22,9 +22,11 @@ def fields(value: Any) -> dict[Any, Any] | None:
     if isinstance(value, Mapping):
         return dict(value)
     if hasattr(value, "__dict__"):
-        # Pydantic keeps apart the fields that a model does not declare.
-        extra = getattr(value, "__pydantic_extra__", None)
-        return {**vars(value), **extra} if extra else vars(value)
+        if (fields_set := getattr(value, "__pydantic_fields_set__", None)) is None:
+            return vars(value)
+        # The SDKs don't send a field that was never set. Pydantic keeps apart those that a model does not declare.
+        declared = {key: member for key, member in vars(value).items() if member is not None or key in fields_set}
+        return declared | (getattr(value, "__pydantic_extra__", None) or {})
     names = getattr(value, "__struct_fields__", None) or getattr(value, "__dataclass_fields__", None)
     return {name: getattr(value, name) for name in names} if names else None
 
@@ -32,10 +34,7 @@ def fields(value: Any) -> dict[Any, Any] | None:
 def changed(value: Any, key: str, member: Any) -> Any:
     """A copy of `value` with `member` under `key`, or without that key if `member` is None."""
     if hasattr(value, "model_copy"):
-        model = value.model_copy(update={key: member})
-        if member is None:
-            model.model_fields_set.discard(key)  # The SDKs send the fields that are set.
-        return model
+        return _changed_model(value, key, member)
     if not isinstance(value, Mapping) and hasattr(value, "__dict__"):
         duplicate = copy.copy(value)
         vars(duplicate)[key] = member
@@ -46,6 +45,16 @@ def changed(value: Any, key: str, member: Any) -> Any:
     if member is None:
         del members[key]
     return members
+
+
+def _changed_model(value: Any, key: str, member: Any) -> Any:
+    if key == "thought_signature":
+        member = base64.urlsafe_b64decode(member) if member else None  # google-genai holds it as bytes.
+    model = value.model_copy(update={key: member})
+    if member is None:
+        model.model_fields_set.discard(key)  # The SDKs send the fields that are set.
+        (model.model_extra or {}).pop(key, None)
+    return model
 
 
 def spelled(value: Any) -> bytes:

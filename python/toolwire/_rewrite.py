@@ -15,7 +15,7 @@ TARGETS = {
 }
 """Each target, with its own shape."""
 
-SHAPES = tuple(dict.fromkeys(TARGETS.values()))
+SHAPES = ("anthropic", "converse", "chat", "responses", "gemini", "interactions")
 """The values of `wire=`."""
 
 Body = TypeVar("Body")

@@ -1,10 +1,10 @@
-"""Legal, unique, paired tool-call IDs.
+"""Makes the history in a request acceptable to a vendor.
 
-`shapes` marks where a request's IDs lie, `pairing` decides what each becomes, and `body` splices them in. `repair` then
-says what else must change, and `mend` builds it. `messages` does for Python objects what `body` does for JSON.
+`history` reads the messages, `pairing` gives the IDs, and with repair `results` and `rules` mend the rest. All of them
+work on Python objects. Only `spelling` knows that a request was JSON, and keeps the bytes of what did not change.
 """
 
-from .body import rewrite_ids
-from .messages import rewrite_messages
+from .request import rewrite_ids, rewrite_messages, scan_request
+from .vendors import choose_target, targets
 
-__all__ = ["rewrite_ids", "rewrite_messages"]
+__all__ = ["choose_target", "rewrite_ids", "rewrite_messages", "scan_request", "targets"]

@@ -1,108 +1,167 @@
 """Gives each call a legal ID of its own, and each result its call's.
 
-A decision depends only on the marks before it, so appending messages never changes an earlier ID.
+How a new ID is spelled is a compatibility promise: a change would empty every user's prompt cache.
 """
 
+import re
 from collections import defaultdict, deque
+from collections.abc import Iterator
+from hashlib import sha256
+from itertools import count
+from typing import Any
 
-from . import repair, scheme
-from .marks import Kind, Mark
-from .targets import Options
-
-_CALLER_KINDS: tuple[Kind, ...] = ("server", "client", "mcp")
+from .history import OPTIONAL_IDS, Mark
+from .job import Job, show
+from .vendors import OWNERS, TARGETS
 
 
-class Plan:
-    """All that was decided about a request. `stored` says that the server holds the conversation's earlier part."""
+def is_item_id(value: Any, prefix: str) -> bool:
+    return isinstance(value, str) and value.startswith(prefix) and bool(re.fullmatch(r"[a-zA-Z0-9_-]{1,64}", value))
 
-    def __init__(self, marks: list[Mark], options: Options, stored: bool) -> None:
-        self.options = options
-        self.marks = marks
-        pairing = _Pairing(options, stored)
+
+class Pairing:
+    def __init__(self, job: Job) -> None:
+        self._job, self._rule = job, job.target
+        if job.target.name in ("deepseek", "groq") and job.shape in job.target.shapes[1:]:
+            self._rule = TARGETS[OWNERS[job.shape]]  # They state no rule for their copies of another vendor's API.
+        self._resumed_from = len(job.messages)
+        self._taken: set[object] = set()
+        self._made: set[str] = set()
+        self._item_ids: set[object] = set()
+        self._counters: dict[object, int] = {}
+        # For each ID and kind: the open calls, in groups that were made together, the latest group last.
+        self._open: dict[object, list[deque[Mark]]] = defaultdict(list)
+        self._latest: dict[object, Mark] = {}
+
+    def run(self) -> None:
+        marks = self._job.history.marks
         for mark in marks:
-            pairing.decide(mark)
-        self.steps = repair.steps(marks, options) if options.repair else []
+            getattr(self, f"_take_{mark.role}")(mark)
+        for mark in marks:
+            if mark.new is not None or mark.fault:
+                mark.node.set(mark.keys, mark.new)
+            self._report(mark)
 
+    def _take_call(self, call: Mark) -> None:
+        if call.hosted:
+            # Anthropic runs a server tool at the start of the model's next turn, so until that turn it may be waiting.
+            call.needs_result = (
+                self._job.shape == "anthropic" and call.message.turn < self._job.history.messages[-1].turn
+            )
+        else:
+            call.needs_result = call.message.index < self._resumed_from and not (
+                call.may_be_alone and self._job.owns_shape
+            )
+        self._choose_id(call)
+        self._open_call(call)
 
-class _Pairing:
-    def __init__(self, options: Options, stored: bool) -> None:
-        self.options = options
-        self.stored = stored
-        self.scheme = scheme.Scheme(options.target)
-        self.in_output: set[str] = set()
-        self.made: set[str] = set()
-        self.on_items: set[str] = set()
-        self.latest: dict[tuple[Kind, str], Mark] = {}
-        # The calls that wait for a result: one queue for each message that has any. On Responses a turn is a message.
-        self.open: defaultdict[tuple[Kind, str], list[deque[Mark]]] = defaultdict(list)
+    def _open_call(self, call: Mark) -> None:
+        groups, before = self._open[call.key, call.kind], self._latest.get((call.key, call.kind))
+        group = "index" if self._job.shape in ("anthropic", "converse", "chat") else "turn"
+        if groups and groups[-1][-1] is before and getattr(before.message, group) == getattr(call.message, group):
+            groups[-1].append(call)
+        else:
+            groups.append(deque([call]))
+        self._latest[call.key, call.kind] = call
 
-    def decide(self, mark: Mark) -> None:
-        match mark.role:
-            case "call":
-                self._name(mark)
-                self._open(mark)
-            case "result":
-                self._answer(mark)
-            case "caller":
-                if call := next(filter(None, (self.latest.get((kind, mark.old)) for kind in _CALLER_KINDS)), None):
-                    # Code that calls the client's tools stays open over several turns.
-                    call.overdue &= not mark.running
-                    _follow(mark, call)
-            case "item":
-                if mark.form != "text" or not scheme.is_item_id(mark.old, mark.holder.word("type")):
-                    mark.fault = "illegal"
-                elif mark.old in self.on_items:
-                    mark.fault = "duplicate"
-                else:
-                    self.on_items.add(mark.old)
-
-    def _name(self, mark: Mark) -> None:
-        server = mark.kind == "server" and self.options.is_native and self.options.shape == "anthropic"
-        legal = mark.form == "text" and (scheme.is_server_id if server else self.options.target.allows)(mark.old)
-        if not legal or mark.old in self.in_output:
-            mark.new, counted = self.scheme.choose(mark.old, server, mark.message, self.in_output)
-            mark.fault = "duplicate" if legal else "illegal"
-            mark.collided = counted or (legal and mark.old in self.made)
-            self.made.add(mark.new)
-        self.in_output.add(mark.id)
-
-    def _group(self, call: Mark) -> int:
-        return call.turn if self.options.shape == "responses" else call.message
-
-    def _open(self, call: Mark) -> None:
-        self.latest[call.kind, call.old] = call
-        queues = self.open[call.kind, call.old]
-        if not queues or self._group(queues[-1][0]) != self._group(call):
-            queues.append(deque())
-        queues[-1].append(call)
-
-    def _answer(self, result: Mark) -> None:
-        queues = self.open[result.kind, result.old]
-        if queues:
-            result.answer = "later" if queues[-1][0].answered else "first"
+    def _take_result(self, result: Mark) -> None:
+        groups = self._open[result.key, result.kind]
+        if groups:
+            result.answer = "later" if groups[-1][0].answered else "first"
         elif result.standalone:
             return
-        elif call := self.latest.get((result.kind, result.old)):
+        elif latest := self._latest.get((result.key, result.kind)):
             result.answer = "duplicate"
-            return _follow(result, call)
-        else:
-            # From here on the result stands for its own call.
-            self._open(result)
-            if self.stored:
-                self.in_output.add(result.old)
+            return self._follow(result, latest)
+        else:  # From here on the result stands for its own call.
+            self._open_call(result)
+            if self._job.stored or result.may_be_alone:
+                self._taken.add(result.key)
             else:
                 result.answer = "orphan"
-                self._name(result)
-        call = queues[-1][0]
+                self._choose_id(result)
+        call = groups[-1][0] if result.running else groups[-1].popleft()
+        if not groups[-1]:
+            groups.pop()
         call.answered = True
-        if not result.running:
-            queues[-1].popleft()
-            if not queues[-1]:
-                queues.pop()
-        _follow(result, call)
+        self._follow(result, call)
 
+    def _take_caller(self, caller: Mark) -> None:
+        calls = (self._latest.get((caller.key, kind)) for kind in ("server", "client", "mcp"))
+        if call := next(filter(None, calls), None):
+            if caller.running and call.hosted:  # Code that calls the client's tools stays open over several turns.
+                call.needs_result = False
+            self._follow(caller, call)
 
-def _follow(mark: Mark, call: Mark) -> None:
-    mark.call = call
-    if call.new is not None or (mark.form != "text" and call.form == "text"):
-        mark.new = call.id
+    def _take_item(self, mark: Mark) -> None:
+        if not self._job.owns_shape:
+            return
+        if not is_item_id(mark.node.get("id"), OPTIONAL_IDS[mark.node.get("type")]):
+            mark.fault = "illegal"
+        elif mark.key in self._item_ids:
+            mark.fault = "duplicate"
+        else:
+            self._item_ids.add(mark.key)
+
+    def _follow(self, mark: Mark, call: Mark) -> None:
+        mark.call = call
+        if not mark.by_name:
+            mark.new = call.old if call.new is None and call.is_text and not mark.is_text else call.new
+
+    def _choose_id(self, call: Mark) -> None:
+        if call.by_name:
+            return
+        old, server = call.old or "", call.kind == "server" and self._job.owns_shape and self._job.shape == "anthropic"
+        pattern = "srvtoolu_[a-zA-Z0-9_]+" if server else self._rule.legal_id
+        legal = call.is_text and bool(re.fullmatch(pattern, old, re.DOTALL))
+        if legal and old not in self._taken:
+            return self._taken.add(old)
+        if self._rule.name == "kimi" and (counted := re.fullmatch(r"([a-zA-Z0-9_.:-]*:)([0-9]{1,9})", old)):
+            new = first = next(id for id in self._count_on(counted[1], int(counted[2])) if id not in self._taken)
+        else:
+            new = first = self._spell(old, call.message.index, 1, server)
+            if new in self._taken:
+                new = next(id for id in self._further(old, call.message.index, server) if id not in self._taken)
+        call.new, call.fault = new, "duplicate" if legal else "illegal"
+        call.collided = new != first or (legal and old in self._made)
+        self._taken.add(new)
+        self._made.add(new)
+
+    def _count_on(self, stem: str, number: int) -> Iterator[str]:
+        """Kimi reads the tool's name from `functions.read:0`, so only the number changes."""
+        for following in count(max(number, self._counters.get(stem, 0)) + 1):
+            self._counters[stem] = following
+            yield f"{stem}{following}"
+
+    def _further(self, old: str, index: int, server: bool) -> Iterator[str]:
+        """The second and later candidates, without those known to be taken, so that equal IDs take linear time."""
+        for digits in count(1):
+            first = max(2, 10 ** (digits - 1))
+            series = (self._spell(old, index, first, server),)
+            for number in range(self._counters.get(series, first), 10**digits):
+                self._counters[series] = number + 1
+                yield self._spell(old, index, number, server)
+
+    def _spell(self, old: str, index: int, number: int, server: bool) -> str:
+        suffix, length = f"-{index}" if number == 1 else f"-{index}-{number}", self._rule.new_length
+        if self._rule.name == "mistral":
+            return sha256((old + suffix).encode(errors="surrogatepass")).hexdigest()[:length]
+        base = re.sub(r"[^a-zA-Z0-9_-]", "-", old[:length]) or "call"
+        if server:
+            base, suffix = "srvtoolu_" + base.replace("-", "_").removeprefix("srvtoolu_"), suffix.replace("-", "_")
+        return base[: length - len(suffix)] + suffix
+
+    def _report(self, mark: Mark) -> None:
+        note, outcome = self._job.note, "was dropped" if mark.new is None else f"became {show(mark.new)}"
+        if mark.fault == "illegal":
+            note("illegal_id", mark, f"is not legal for {self._job.target.name} and {outcome}")
+        elif mark.fault:
+            note("duplicate_id", mark, f"is already in use and {outcome}")
+        if mark.collided:
+            note("collision", mark, "would have had the same ID as another call after rewriting")
+        if mark.answer == "orphan":
+            note("orphan_result", mark, "answers no call")
+        elif mark.answer == "duplicate":
+            note("duplicate_result", mark, "answers a call that already has its result")
+        elif mark.lacks_result:
+            note("missing_result", mark, "has no result")

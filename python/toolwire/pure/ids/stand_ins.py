@@ -2,111 +2,104 @@
 
 from typing import Any
 
-from .marks import Node
-from .report import show
+from ..._objects import fields
+from .history import BLOCK_SHAPES, Mark, get, id_text, is_list, word
+from .job import Job, show
 
-MOVED = "[A tool result was moved from here to follow its call.]"
-_NO_RESULT = "Error: no result was recorded for this tool call."
-# A computer call's output can only be a screenshot, so it gets one grey pixel.
-_NO_SCREENSHOT = (
-    "data:image/png;base64,iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
-)
-# The parts of a result that are also blocks that a message may hold. Text comes first.
-_STANDING_ALONE = {
-    "anthropic": ("text", "image", "document", "search_result"),
-    "converse": ("text", "image", "document", "video", "searchResult"),
-    "chat": ("text", "image_url", "input_audio", "file"),
-    "responses": ("input_text", "input_image", "input_file"),
+NO_RESULT = "Error: no result was recorded for this tool call."
+_GREY_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
+# For each shape: the type of a text part, and of the media that a user's message may hold.
+_PARTS = {
+    "anthropic": ("text", ("image", "document", "search_result")),
+    "converse": ("text", ("image", "document", "video", "searchResult")),
+    "chat": ("text", ("image_url", "input_audio", "file")),
+    "responses": ("input_text", ("input_image", "input_file")),
+    "gemini": (None, ("inlineData", "inline_data", "fileData", "file_data")),
+    "interactions": ("text", ("image",)),
 }
 
 
-def user_message(blocks: list[Any]) -> dict[str, Any]:
-    return {"role": "user", "content": blocks}
+def user_message(shape: str, parts: list[Any]) -> dict[str, Any]:
+    if shape == "interactions":
+        return {"type": "user_input", "content": parts}
+    return {"role": "user", "parts" if shape == "gemini" else "content": parts}
 
 
-def text_block(shape: str, text: str | Node) -> dict[str, Any]:
+def text_part(shape: str, text: str) -> dict[str, Any]:
+    return {"text": text} if shape in ("converse", "gemini") else {"type": _PARTS[shape][0], "text": text}
+
+
+def string_as_parts(shape: str, value: Any) -> list[Any]:
+    """Providers refuse a part that is only white space."""
+    return [text_part(shape, value)] if isinstance(value, str) and value.strip(" \t\n\r") else []
+
+
+def error_result(shape: str, mark: Mark) -> dict[str, Any]:
+    call = mark.node.get(*mark.keys[:-1])
+    id, kind, name = get(call, mark.keys[-1]), word(call, "type"), get(call, "name")
+    named = {} if name is None else {"name": name}
     if shape == "converse":
-        return {"text": text}
-    return {"type": "input_text" if shape == "responses" else "text", "text": text}
-
-
-def is_blank(node: Node) -> bool:
-    """Providers refuse a text block that is only white space."""
-    return not node.text.strip(" \t\n\r")
-
-
-def error_result(shape: str, call: Node) -> dict[str, Any]:
-    """The result for `call`, which has none."""
-    match shape:
-        case "anthropic":
-            return _anthropic_error(call)
-        case "converse":
-            id = call.get("toolUse").get("toolUseId")
-            return {"toolResult": {"toolUseId": id, "content": [text_block(shape, _NO_RESULT)], "status": "error"}}
-        case "chat":
-            return {"role": "tool", "tool_call_id": call.get("id"), "content": _NO_RESULT}
-        case _:
-            return _responses_error(call)
-
-
-def _anthropic_error(call: Node) -> dict[str, Any]:
-    kind, id = call.word("type"), call.get("id")
+        return {"toolResult": {"toolUseId": id, "content": [{"text": NO_RESULT}], "status": "error"}}
+    if shape == "chat":
+        return {"role": "tool", "tool_call_id": id, "content": NO_RESULT}
+    if shape == "gemini":
+        key = "function_response" if mark.keys[0] == "function_call" else "functionResponse"
+        return {key: {**({} if mark.by_name else {"id": id}), **named, "response": {"error": NO_RESULT}}}
+    if shape == "interactions":
+        return {"type": "function_result", "call_id": id, **named, "result": NO_RESULT, "is_error": True}
+    if shape == "responses":
+        caller = get(call, "caller")
+        return _error_output(kind, id) | ({} if caller is None else {"caller": caller})
     if kind != "server_tool_use":
-        return {"type": kind.replace("_use", "_result"), "tool_use_id": id, "content": _NO_RESULT, "is_error": True}
-    name = call.word("name").encode("ascii", "ignore").decode()
-    tool = "tool_search" if name.startswith("tool_search") else name
+        return {"type": kind.replace("_use", "_result"), "tool_use_id": id, "content": NO_RESULT, "is_error": True}
+    tool = "tool_search" if word(call, "name").startswith("tool_search") else without_surrogates(word(call, "name"))
     error = {"type": f"{tool}_tool_result_error", "error_code": "unavailable"}
     return {"type": f"{tool}_tool_result", "tool_use_id": id, "content": error}
 
 
-def _responses_error(call: Node) -> dict[str, Any]:
-    kind, id = call.word("type"), call.get("call_id")
-    members: dict[str, Any] = {"type": f"{kind}_output", "call_id": id}
-    match kind:
-        case "tool_search_call":
-            members |= {"type": "tool_search_output", "execution": "client", "tools": []}
-        case "computer_call":
-            members |= {"status": "incomplete", "output": {"type": "computer_screenshot", "image_url": _NO_SCREENSHOT}}
-        case "apply_patch_call":
-            members |= {"status": "failed", "output": _NO_RESULT}
-        case "local_shell_call":
-            members |= {"id": id, "output": _NO_RESULT}
-        case "shell_call":
-            members["output"] = [{"stdout": "", "stderr": _NO_RESULT, "outcome": {"type": "exit", "exit_code": 1}}]
-        case _:
-            members["output"] = _NO_RESULT
-    if call.get("caller").given:
-        members["caller"] = call.get("caller")
-    return members
+def _error_output(kind: str, id: Any) -> dict[str, Any]:
+    screenshot = {"type": "computer_screenshot", "image_url": f"data:image/png;base64,{_GREY_PIXEL}"}
+    by_kind: dict[str, dict[str, Any]] = {
+        "function_call": {"output": NO_RESULT},
+        "custom_tool_call": {"output": NO_RESULT},
+        "tool_search_call": {"type": "tool_search_output", "execution": "client", "tools": []},
+        "computer_call": {"status": "incomplete", "output": screenshot},
+        "apply_patch_call": {"status": "failed", "output": NO_RESULT},
+        "local_shell_call": {"id": id, "output": NO_RESULT},
+        "shell_call": {"output": [{"stdout": "", "stderr": NO_RESULT, "outcome": {"type": "exit", "exit_code": 1}}]},
+        "video_read_call": {"execution": "client", "status": "completed", "output": NO_RESULT},
+    }
+    rest = by_kind.get(kind, {"execution": "client", "output": NO_RESULT})
+    return {"type": without_surrogates(kind) + "_output", "call_id": id} | rest
 
 
-def as_text(shape: str, result: Node, id: str, media: bool) -> list[Any]:
-    """The blocks that take a result's place: a label, and then all that it held. Only a user's message takes media."""
-    if shape == "converse":
-        result = result.get("toolResult")
-    failed = result.get("is_error").json() == "true" or result.word("status") in ("error", "failed")
-    label = text_block(shape, f"[{'Error from' if failed else 'Result of'} tool call {show(id)}]")
-    if result.get("cache_control").given:
-        label["cache_control"] = result.get("cache_control")
-    blocks: list[Any] = [label]
-    for content in map(result.get, ("content", "output", "result", "tools")):
-        parts = content.elements() if content.given else []
-        for part in [content] if parts is None else parts:
-            if part.form == "text":
-                blocks += [] if is_blank(part) else [text_block(shape, part)]
-            elif _stands_alone(shape, part, media):
-                blocks.append(part)
-            else:
-                blocks.append(text_block(shape, part.json()))
-    return blocks
+def without_surrogates(text: str) -> str:
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
-def _stands_alone(shape: str, part: Node, media: bool) -> bool:
-    """Whether a part of a result is also a block that a message may hold."""
-    kinds = _STANDING_ALONE[shape][: None if media else 1]
-    if shape != "converse":
-        return part.word("type") in kinds
-    # A Converse block is known by its keys, so these would make a call or a result of it.
-    return any(part.get(kind).given for kind in kinds) and not (
-        part.get("toolUse").given or part.get("toolResult").given
-    )
+def as_text(job: Job, mark: Mark) -> list[Any]:
+    """The parts that take a result's place: a label, and then all that it held."""
+    shape, result = job.shape, mark.node.get(*mark.keys[:-1])
+    failed = get(result, "is_error") is True or get(result, "status") in ("error", "failed")
+    subject = id_text(get(result, "name" if shape == "gemini" else mark.keys[-1])) or ""
+    parts = [text_part(shape, f"[{'Error from' if failed else 'Result of'} tool call {show(subject)}]")]
+    if shape == "anthropic" and get(result, "cache_control") is not None:
+        parts[0]["cache_control"] = get(result, "cache_control")
+    takes_media = shape not in BLOCK_SHAPES or mark.message.speaker == "user"
+    for key in ("content", "output", "result", "tools", "response", "parts"):
+        if (content := get(result, key)) is not None:
+            for piece in content if is_list(content) else [content]:
+                parts += _as_parts(job, piece, takes_media)
+    return parts
+
+
+def _as_parts(job: Job, piece: Any, takes_media: bool) -> list[Any]:
+    if isinstance(piece, str):
+        return string_as_parts(job.shape, piece)
+    (text_kind, media), kind = _PARTS[job.shape], word(piece, "type")
+    if job.shape in ("converse", "gemini"):  # There a part is known by its one key.
+        keys = [key for key, value in (fields(piece) or {}).items() if value is not None]
+        kind = keys[0] if len(keys) == 1 else ""
+    if kind == text_kind:
+        return [] if get(piece, "text") == "" else [piece]
+    return [piece] if takes_media and kind in media else [text_part(job.shape, job.to_json(piece))]

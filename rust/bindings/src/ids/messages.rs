@@ -1,157 +1,28 @@
-//! `rewrite_messages`: Python objects behind the core's `Reader` and `Node`.
+//! `rewrite_messages`: carries out the core's edits on Python objects, copying only what they touch.
 
-use std::borrow::Cow;
-
-use pyo3::ffi;
 use pyo3::prelude::*;
-use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBool, PyBytes, PyDict, PyInt, PyList, PyModule, PyString, PyTuple};
-use toolwire_core::ids::{self, Built, Form, Mark, Node, Plan, Reader};
+use pyo3::types::{PyDict, PyList, PyString};
+use toolwire_core::ids::{self, Built, Location, Options};
 
-use crate::ids::{id_string, options, result};
+use super::objects::{Any, Walker, as_list, fields, helpers};
+use super::report::{id_string, result};
+use super::table::{shape_named, target_named};
 
-type Any<'py> = Bound<'py, PyAny>;
+/// A member's new value, or `None` to remove it.
+type Change<'py> = (Location, Option<Any<'py>>);
 
-/// What both backends do with anything but a plain dict or list.
-fn helpers(py: Python<'_>) -> PyResult<&Bound<'_, PyModule>> {
-    static MODULE: PyOnceLock<Py<PyModule>> = PyOnceLock::new();
-    MODULE.get_or_try_init(py, || py.import("toolwire._objects").map(Bound::unbind)).map(|module| module.bind(py))
-}
-
-#[inline(always)]
-fn fields<'py>(value: &Any<'py>) -> PyResult<Option<Bound<'py, PyDict>>> {
-    match value.cast::<PyDict>() {
-        Ok(dict) => Ok(Some(dict.clone())),
-        Err(_) if value.is_none() => Ok(None),
-        Err(_) => Ok(helpers(value.py())?.call_method1("fields", (value,))?.cast_into().ok()),
-    }
-}
-
-#[inline(always)]
-fn as_list<'py>(value: &Any<'py>) -> Option<Bound<'py, PyList>> {
-    value.cast::<PyList>().cloned().ok().or_else(|| value.cast::<PyTuple>().ok().map(|tuple| tuple.to_list()))
-}
-
-/// A string as it is stored, if that is one byte for each character. Asking for UTF-8 costs a call for every key.
-#[inline(always)]
-fn latin1<'a>(value: &'a Any) -> Option<&'a [u8]> {
-    let text = value.is_instance_of::<PyString>().then(|| value.as_ptr())?;
-    // SAFETY: `text` is a string, which stays alive and unchanged while `value` refers to it. In the one-byte kind its
-    // data is as many bytes as it has characters.
-    unsafe {
-        (ffi::PyUnicode_KIND(text) == ffi::PyUnicode_1BYTE_KIND).then(|| {
-            std::slice::from_raw_parts(ffi::PyUnicode_DATA(text).cast(), ffi::PyUnicode_GET_LENGTH(text) as usize)
-        })
-    }
-}
-
-/// Stands before this value.
-struct Walker<'py>(Any<'py>);
-
-impl<'py> Reader for Walker<'py> {
-    type Error = PyErr;
-    type Field = Option<Any<'py>>;
-
-    #[inline(always)]
-    fn skip(&mut self) -> PyResult<()> {
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn field(&mut self) -> PyResult<Self::Field> {
-        Ok(Some(self.0.clone()))
-    }
-
-    #[inline(always)]
-    fn items(&mut self, mut each: impl FnMut(&mut Self) -> PyResult<()>) -> PyResult<()> {
-        let Some(list) = as_list(&self.0) else { return Ok(()) };
-        for item in list {
-            each(&mut Self(item))?;
-        }
-        Ok(())
-    }
-
-    #[inline(always)]
-    fn members<const N: usize>(
-        &mut self,
-        _: [&[u8]; N],
-        mut each: impl FnMut(&mut Self, &[u8]) -> PyResult<()>,
-    ) -> PyResult<Option<u32>> {
-        let Some(dict) = fields(&self.0)? else { return Ok(None) };
-        for (key, value) in dict {
-            if let Some(key) = latin1(&key) {
-                each(&mut Self(value), key)?;
-            }
-        }
-        Ok(Some(0))
-    }
-
-    #[inline(always)]
-    fn form(&self, field: &Self::Field) -> Form {
-        match field {
-            None => Form::Absent,
-            Some(value) if value.is_instance_of::<PyString>() => Form::Text,
-            Some(value) if value.is_none() => Form::Null,
-            Some(value) if value.is_instance_of::<PyInt>() && !value.is_instance_of::<PyBool>() => Form::Digits,
-            Some(_) => Form::Other,
-        }
-    }
-
-    #[inline(always)]
-    fn text<'a>(&'a self, field: &'a Self::Field) -> Cow<'a, [u8]> {
-        #[cold]
-        fn spelled(value: &Any) -> Option<Vec<u8>> {
-            let bytes = helpers(value.py()).ok()?.call_method1("spelled", (value,)).ok()?;
-            Some(bytes.cast::<PyBytes>().ok()?.as_bytes().to_vec())
-        }
-        let Some(value) = field.as_ref().filter(|value| !value.is_none()) else { return Cow::Borrowed(&[]) };
-        let ascii = latin1(value).filter(|bytes| bytes.is_ascii());
-        ascii.map_or_else(|| Cow::Owned(spelled(value).unwrap_or_default()), Cow::Borrowed)
-    }
-
-    #[inline(always)]
-    fn word<'a>(&'a self, field: &'a Self::Field) -> Cow<'a, [u8]> {
-        match field.as_ref().and_then(latin1) {
-            Some(bytes) => Cow::Borrowed(bytes),
-            None if self.form(field) == Form::Text => self.text(field),
-            None => Cow::Borrowed(&[]),
-        }
-    }
-}
-
-#[derive(Clone)]
-struct Object<'py>(Any<'py>);
-
-impl Node for Object<'_> {
-    type Error = PyErr;
-
-    fn member(&self, key: &str) -> PyResult<Option<Self>> {
-        let Some(dict) = fields(&self.0)? else { return Ok(None) };
-        Ok(dict.get_item(key)?.filter(|value| !value.is_none()).map(Self))
-    }
-
-    fn elements(&self) -> Option<Vec<Self>> {
-        as_list(&self.0).map(|list| list.iter().map(Self).collect())
-    }
-
-    fn string(&self) -> Option<Cow<'_, str>> {
-        self.0.cast::<PyString>().ok().map(|text| text.to_string_lossy())
-    }
-
-    fn json(&self) -> PyResult<String> {
-        helpers(self.0.py())?.call_method1("as_json", (&self.0,))?.extract()
-    }
-}
-
-/// Copies the objects on the way to each ID that changes.
 struct Editor<'py> {
     py: Python<'py>,
+    parts_key: &'static str,
+    /// The history with the changes so far.
+    messages: Bound<'py, PyList>,
+    /// Each key is made once.
     keys: Vec<(&'static str, Bound<'py, PyString>)>,
 }
 
 impl<'py> Editor<'py> {
     fn key(&mut self, key: &'static str) -> Bound<'py, PyString> {
-        if let Some((_, known)) = self.keys.iter().find(|(name, _)| std::ptr::eq(*name, key)) {
+        if let Some((_, known)) = self.keys.iter().find(|(name, _)| *name == key) {
             return known.clone();
         }
         let made = PyString::intern(self.py, key);
@@ -164,8 +35,25 @@ impl<'py> Editor<'py> {
         Ok(found.flatten().unwrap_or_else(|| self.py.None().into_bound(self.py)))
     }
 
-    /// A copy of `object` with `value` under `key`, or without the key.
-    fn with(&mut self, object: &Any<'py>, key: &'static str, value: Option<Any<'py>>) -> PyResult<Any<'py>> {
+    /// Gemini takes one part in place of a list.
+    fn parts(&mut self, message: &Any<'py>) -> PyResult<Bound<'py, PyList>> {
+        let parts = self.get(message, self.parts_key)?;
+        as_list(&parts).map_or_else(|| PyList::new(self.py, [parts]), Ok)
+    }
+
+    /// A copy of `object` with `value` under `within` and `key`, or without that member.
+    fn with(
+        &mut self,
+        object: &Any<'py>,
+        within: &[&'static str],
+        key: &'static str,
+        value: Option<Any<'py>>,
+    ) -> PyResult<Any<'py>> {
+        if let [outer, rest @ ..] = within {
+            let inner = self.get(object, outer)?;
+            let inner = self.with(&inner, rest, key, value)?;
+            return self.with(object, &[], outer, Some(inner));
+        }
         let key = self.key(key);
         let Ok(dict) = object.cast_exact::<PyDict>() else {
             return helpers(self.py)?.call_method1("changed", (object, key, value));
@@ -175,56 +63,65 @@ impl<'py> Editor<'py> {
         Ok(copy.into_any())
     }
 
-    fn with_id(&mut self, holder: &Any<'py>, mark: &Mark, plan: &Plan) -> PyResult<Any<'py>> {
-        let id = plan.new_id(mark).map(|id| id_string(self.py, id)).transpose()?.map(Bound::into_any);
-        let Some(within) = mark.place.within else { return self.with(holder, mark.place.key, id) };
-        let inner = self.get(holder, within)?;
-        let inner = self.with(&inner, mark.place.key, id)?;
-        self.with(holder, within, Some(inner))
-    }
-
-    fn renamed(&mut self, messages: &Bound<'py, PyList>, plan: &Plan) -> PyResult<Bound<'py, PyList>> {
-        let out = messages.get_slice(0, messages.len());
-        for marks in plan.marks.chunk_by(|one, next| one.message == next.message) {
-            let mut changing = marks.iter().filter(|mark| mark.changes()).peekable();
-            let Some(first) = changing.peek().copied() else { continue };
-            let mut message = out.get_item(first.message as usize)?;
-            if let Some(key) = first.place.list {
-                let blocks = as_list(&self.get(&message, key)?).unwrap_or_else(|| PyList::empty(self.py));
-                let blocks = blocks.get_slice(0, blocks.len());
-                for mark in changing {
-                    let at = mark.block as usize;
-                    blocks.set_item(at, self.with_id(&blocks.get_item(at)?, mark, plan)?)?;
+    /// Makes changes that all lie in one message.
+    fn change_message(&mut self, changes: &mut [Change<'py>]) -> PyResult<()> {
+        let position = changes[0].0.message as usize;
+        let mut message = self.messages.get_item(position)?;
+        if changes.iter().any(|(at, _)| at.part.is_some()) {
+            let old = self.get(&message, self.parts_key)?;
+            let parts = as_list(&old).map(|list| list.get_slice(0, list.len()));
+            let is_single = parts.is_none();
+            let parts = parts.map_or_else(|| PyList::new(self.py, [old]), Ok)?;
+            for (at, value) in changes.iter_mut() {
+                if let Some(part) = at.part.map(|part| part as usize) {
+                    parts.set_item(part, self.with(&parts.get_item(part)?, at.within, at.key, value.take())?)?;
                 }
-                message = self.with(&message, key, Some(blocks.into_any()))?;
-            } else {
-                message = changing.try_fold(message, |message, mark| self.with_id(&message, mark, plan))?;
             }
-            out.set_item(first.message as usize, message)?;
+            let new = if is_single { parts.get_item(0)? } else { parts.into_any() };
+            message = self.with(&message, &[], self.parts_key, Some(new))?;
         }
-        Ok(out)
+        for (at, value) in changes.iter_mut().filter(|(at, _)| at.part.is_none()) {
+            message = self.with(&message, at.within, at.key, value.take())?;
+        }
+        self.messages.set_item(position, message)
     }
 
-    fn build(&mut self, built: Built<Object<'py>>) -> PyResult<Any<'py>> {
+    fn list(&mut self, items: Vec<Built<Option<Any<'py>>>>) -> PyResult<Any<'py>> {
+        let (list, mut source) = (PyList::empty(self.py), None);
+        for item in items {
+            let Built::Part(message, part) = item else {
+                list.append(self.build(item)?)?;
+                continue;
+            };
+            // A tuple of parts is copied to be read, so parts in a row share one reading.
+            let (_, parts) = match source.take().filter(|&(known, _)| known == message) {
+                Some(known) => source.insert(known),
+                None => source.insert((message, self.parts(&self.messages.get_item(message as usize)?)?)),
+            };
+            list.append(parts.get_item(part as usize)?)?;
+        }
+        Ok(list.into_any())
+    }
+
+    fn build(&mut self, built: Built<Option<Any<'py>>>) -> PyResult<Any<'py>> {
         let py = self.py;
-        Ok(match built {
-            Built::Kept(object) => object.0,
-            Built::Text(text) => PyString::new(py, &text).into_any(),
-            Built::Literal(literal) => py.import("json")?.call_method1("loads", (literal,))?,
-            Built::List(items) => {
-                let items = items.into_iter().map(|item| self.build(item)).collect::<PyResult<Vec<_>>>()?;
-                PyList::new(py, items)?.into_any()
+        match built {
+            Built::Message(message) => self.messages.get_item(message as usize),
+            Built::Part(..) => self.list(vec![built])?.get_item(0),
+            Built::WithParts(message, parts) => {
+                let parts = self.list(parts)?;
+                self.with(&self.messages.get_item(message as usize)?, &[], self.parts_key, Some(parts))
             }
+            Built::Kept(value) => Ok(value.unwrap_or_else(|| py.None().into_bound(py))),
+            Built::Text(text) => Ok(PyString::new(py, &text).into_any()),
+            Built::Json(json) => py.import("json")?.call_method1("loads", (json,)),
+            Built::List(items) => self.list(items),
             Built::Object(members) => {
                 let dict = PyDict::new(py);
-                members.into_iter().try_for_each(|(key, value)| dict.set_item(key, self.build(value)?))?;
-                dict.into_any()
+                members.into_iter().try_for_each(|(key, value)| dict.set_item(self.key(key), self.build(value)?))?;
+                Ok(dict.into_any())
             }
-            Built::WithContent(message, blocks) => {
-                let blocks = self.build(Built::List(blocks))?;
-                self.with(&message.0, "content", Some(blocks))?
-            }
-        })
+        }
     }
 }
 
@@ -232,27 +129,41 @@ impl<'py> Editor<'py> {
 ///
 /// `stored` says that the server holds the earlier turns, as with `previous_response_id`.
 #[pyfunction]
-#[pyo3(signature = (messages, target = "anthropic", *, wire = None, repair = false, stored = false))]
+#[pyo3(signature = (messages, target = "anthropic", *, wire = None, repair = false, stored = false, model = None))]
 pub fn rewrite_messages<'py>(
     messages: &Any<'py>,
     target: &str,
     wire: Option<&str>,
     repair: bool,
     stored: bool,
+    model: Option<&str>,
 ) -> PyResult<Any<'py>> {
-    let (py, options) = (messages.py(), options(target, wire, repair)?);
-    let mut list: Bound<PyList> = match messages.cast() {
+    let (py, options) = (messages.py(), Options { target: target_named(target)?, repair });
+    let shape = wire.map(shape_named).transpose()?;
+    let list: Bound<PyList> = match messages.cast() {
         Ok(list) => list.clone(),
         Err(_) => helpers(py)?.call_method1("listed", (messages,))?.cast_into()?,
     };
-    let plan = Plan::new(ids::read_messages(&mut Walker(list.clone().into_any()), options)?, options, stored);
-    let mut editor = Editor { py, keys: Vec::new() };
-    if plan.marks.iter().any(Mark::changes) {
-        list = editor.renamed(&list, &plan)?;
+    let (walker, model) = (Walker(list.clone().into_any()), model.unwrap_or_default().as_bytes());
+    let (report, edits) = ids::plan_messages(&walker, &Some(walker.0.clone()), shape, options, stored, model)?;
+    if report.changes().next().is_none() && edits.members.is_empty() && edits.history.is_none() {
+        return result(&list, report);
     }
-    if plan.needs_mending() {
-        let mended = ids::mend(&Object(list.into_any()), &plan)?;
-        return result(&editor.build(Built::List(mended))?, plan);
+    let messages = list.get_slice(0, list.len());
+    let mut editor = Editor { py, parts_key: report.shape.parts_key(), messages, keys: Vec::new() };
+    let mut changes: Vec<Change> = Vec::with_capacity(16);
+    for change in report.changes() {
+        changes.push((change.at, change.new.map(|id| id_string(py, id)).transpose()?.map(Bound::into_any)));
     }
-    result(&list, plan)
+    for edit in edits.members {
+        changes.push((edit.at, edit.new.map(|new| editor.build(new)).transpose()?));
+    }
+    changes.sort_by_key(|(at, _)| at.message);
+    for changes in changes.chunk_by_mut(|one, next| one.0.message == next.0.message) {
+        editor.change_message(changes)?;
+    }
+    match edits.history {
+        Some(history) => result(&editor.list(history)?, report),
+        None => result(&editor.messages, report),
+    }
 }

@@ -1,289 +1,274 @@
-//! A request as JSON bytes: read once, then copied with the new IDs spliced in.
+//! A request as JSON bytes: scanned once, for any target, and then rewritten for one.
 
-use std::borrow::Cow;
-use std::ops::Range;
-
-use super::marks::{Form, Mark, Marks};
-use super::mend::{self, Built, Node};
-use super::pairing::{Options, Plan};
-use super::shapes::{Reader, read_messages};
-use super::targets::Shape;
-use crate::json::{Cursor, Document, Error, ErrorKind, Kind, Value, scan, string, write};
+use super::detect;
+use super::outline::{Outline, Settings};
+use super::plan::plan;
+use super::read::read_history;
+use super::reader::{Form, Reader};
+use super::report::Report;
+use super::shape::Shape;
+use super::spans::{MAX_DEPTH, RequestError, Span};
+use super::splice::{Source, Splice};
+use super::targets::{Options, Target};
+use crate::json::{Cursor, scan};
 
 pub const MAX_BYTES: usize = 128 << 20;
-const MAX_DEPTH: usize = 128;
 const BOM: &[u8] = "\u{FEFF}".as_bytes();
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct RequestError {
-    pub message: &'static str,
-    pub offset: usize,
-}
 
 impl RequestError {
     pub const TOO_LARGE: Self = Self { message: "the request body passes the limit of 128 MiB", offset: MAX_BYTES };
 }
 
-impl From<Error> for RequestError {
-    fn from(error: Error) -> Self {
-        let message = match error.kind {
-            ErrorKind::End => "the request body is cut off",
-            ErrorKind::Syntax => "the request body is not valid JSON",
-            ErrorKind::Depth => "the request body nests deeper than 128 levels",
-        };
-        Self { message, offset: error.offset }
-    }
+/// The members of a request that matter besides its history.
+#[derive(Default)]
+struct Envelope {
+    root: Span,
+    model: Span,
+    stream: Span,
+    messages: Span,
+    input: Span,
+    contents: Span,
+    /// Each of these names turns that the server holds.
+    previous_response: Span,
+    conversation: Span,
+    previous_interaction: Span,
+    cached_content: Span,
+    thread: Span,
+    /// A prompt that the server holds, on Responses and on Converse.
+    prompt: Span,
+    prompt_variables: Span,
+    resumption: Span,
+    continuation_token: Span,
+    store: Span,
+    thinking: Span,
+    tool_config: Span,
 }
 
-fn bom_length(body: &[u8]) -> usize {
-    if body.starts_with(BOM) { BOM.len() } else { 0 }
-}
+impl Envelope {
+    #[inline(always)]
+    fn slot(&mut self, key: &[u8]) -> Option<&mut Span> {
+        Some(match key {
+            b"model" => &mut self.model,
+            b"stream" => &mut self.stream,
+            b"messages" => &mut self.messages,
+            b"input" => &mut self.input,
+            b"contents" => &mut self.contents,
+            b"previous_response_id" => &mut self.previous_response,
+            b"conversation" => &mut self.conversation,
+            b"previous_interaction_id" => &mut self.previous_interaction,
+            b"cachedContent" | b"cached_content" => &mut self.cached_content,
+            b"thread" => &mut self.thread,
+            b"prompt" => &mut self.prompt,
+            b"promptVariables" => &mut self.prompt_variables,
+            b"resumption" => &mut self.resumption,
+            b"continuation_token" => &mut self.continuation_token,
+            b"store" => &mut self.store,
+            b"thinking" => &mut self.thinking,
+            b"toolConfig" => &mut self.tool_config,
+            _ => return None,
+        })
+    }
 
-/// Checks all of `body`, and decides what becomes of its IDs.
-pub fn read_body(body: &[u8], options: Options) -> Result<Plan, RequestError> {
-    if body.len() > MAX_BYTES {
-        return Err(RequestError::TOO_LARGE);
-    }
-    let mut cursor = Cursor::new(body, bom_length(body), MAX_DEPTH);
-    if cursor.peek() != b'{' {
-        return Err(RequestError { message: "the request body is not a JSON object", offset: cursor.position() });
-    }
-    let (mut marks, mut stores) = (None, [false; 3]);
-    cursor.members([], |cursor, key| {
-        if key == options.shape.history().as_bytes() {
-            marks = Some(read_messages(cursor, options)?);
-            return Ok(());
+    fn history(&self, shape: Shape) -> Span {
+        match shape {
+            Shape::Anthropic | Shape::Converse | Shape::Chat => self.messages,
+            Shape::Responses | Shape::Interactions => self.input,
+            Shape::Gemini => self.contents,
         }
-        let value = &body[cursor.skip()?.0];
-        let names_one = options.shape == Shape::Responses && matches!(value, [b'{', ..] | [b'"', _, _, ..]);
-        match key {
-            b"previous_response_id" => stores[0] = names_one,
-            b"conversation" => stores[1] = names_one,
-            b"thread" if options.shape == Shape::Anthropic => {
-                stores[2] = Document::parse(value, MAX_DEPTH)?.root().get("type").is("continue");
+    }
+
+    fn settings(&self, reader: &Cursor, shape: Shape) -> Result<Settings, RequestError> {
+        let names_one = |span| matches!(reader.form(span), Form::Text | Form::Object) && !reader.is_empty(span);
+        let member = |object, key| reader.pick(object, [key]).map(|[value]| value);
+        let mut settings = Settings::default();
+        match shape {
+            Shape::Anthropic => {
+                settings.stored = reader.is(&member(&self.thread, "type")?, "continue");
+                settings.resumes = !reader.is_empty(&member(&self.resumption, "token")?);
             }
-            _ => {}
-        }
-        Ok(())
-    })?;
-    scan::expect_end(body, cursor.position())?;
-    Ok(Plan::new(marks.unwrap_or_else(Marks::default), options, stores.contains(&true)))
-}
-
-#[derive(Clone, Copy, Default)]
-pub struct Field {
-    start: u32,
-    end: u32,
-    escaped: bool,
-}
-
-impl Field {
-    #[inline(always)]
-    fn raw(self, body: &[u8]) -> &[u8] {
-        &body[self.start as usize..self.end as usize]
-    }
-}
-
-impl Reader for Cursor<'_> {
-    type Error = Error;
-    type Field = Field;
-
-    #[inline(always)]
-    fn skip(&mut self) -> Result<(), Error> {
-        Cursor::skip(self).map(drop)
-    }
-
-    #[inline(always)]
-    fn field(&mut self) -> Result<Field, Error> {
-        let (range, escaped) = Cursor::skip(self)?;
-        Ok(Field { start: range.start as u32, end: range.end as u32, escaped })
-    }
-
-    #[inline(always)]
-    fn items(&mut self, each: impl FnMut(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
-        Cursor::items(self, each)
-    }
-
-    #[inline(always)]
-    fn members<const N: usize>(
-        &mut self,
-        likely: [&[u8]; N],
-        each: impl FnMut(&mut Self, &[u8]) -> Result<(), Error>,
-    ) -> Result<Option<u32>, Error> {
-        let object = (self.peek() == b'{').then_some(self.position() as u32);
-        Cursor::members(self, likely, each).map(|()| object)
-    }
-
-    #[inline(always)]
-    fn form(&self, field: &Field) -> Form {
-        match field.raw(self.bytes()) {
-            [] => Form::Absent,
-            [b'"', ..] => Form::Text,
-            [b'n', ..] => Form::Null,
-            [b'-', digits @ ..] | digits if digits.iter().all(u8::is_ascii_digit) => Form::Digits,
-            _ => Form::Other,
-        }
-    }
-
-    #[inline(always)]
-    fn text<'a>(&'a self, field: &'a Field) -> Cow<'a, [u8]> {
-        match field.raw(self.bytes()) {
-            [b'"', body @ .., _] if !string::is_utf8(body) => {
-                Cow::Owned(string::unescaped(string::lossy(body).as_bytes(), field.escaped).into_owned())
+            // Bedrock refuses a `toolConfig` beside a prompt that it holds.
+            Shape::Converse => {
+                settings.lacks_tools = !reader.is_given(&self.tool_config) && !reader.is_given(&self.prompt_variables);
             }
-            digits if self.form(field) == Form::Digits => Cow::Borrowed(digits),
-            _ => self.word(field),
-        }
-    }
-
-    #[inline(always)]
-    fn word<'a>(&'a self, field: &'a Field) -> Cow<'a, [u8]> {
-        match field.raw(self.bytes()) {
-            [b'"', body @ .., _] => string::unescaped(body, field.escaped),
-            _ => Cow::Borrowed(&[]),
-        }
-    }
-
-    #[inline(always)]
-    fn span(&self, field: &Field) -> (u32, u32) {
-        (field.start, field.end)
-    }
-}
-
-/// A body with its new IDs, as pieces of the old body and of a small buffer. The caller owns the output.
-pub struct Splice<'a> {
-    body: &'a [u8],
-    /// A range of the body, and the range of `patches` that takes its place.
-    edits: Vec<(Range<u32>, Range<u32>)>,
-    patches: Vec<u8>,
-}
-
-impl<'a> Splice<'a> {
-    /// `None` if no ID changes.
-    pub fn new(body: &'a [u8], plan: &Plan) -> Option<Self> {
-        let count = plan.marks.iter().filter(|mark| mark.changes()).count();
-        if count == 0 {
-            return None;
-        }
-        let mut splice = Self { body, edits: Vec::with_capacity(count), patches: Vec::with_capacity(32 * count) };
-        for mark in plan.marks.iter().filter(|mark| mark.changes()) {
-            match plan.new_id(mark) {
-                Some(id) => splice.set(mark, id),
-                None => splice.remove(mark.span.0 as usize, mark.place.key),
+            Shape::Chat => {
+                let kind = member(&self.thinking, "type")?;
+                settings.thinking = reader.is_given(&kind).then(|| !reader.is(&kind, "disabled"));
+            }
+            Shape::Responses => {
+                settings.stored = names_one(&self.previous_response) || names_one(&self.conversation);
+                settings.stateless = self.store.raw(reader.bytes()) == b"false";
+            }
+            Shape::Gemini => settings.stored = names_one(&self.cached_content),
+            Shape::Interactions => {
+                settings.stored = names_one(&self.previous_interaction) || names_one(&self.cached_content);
+                settings.resumes = names_one(&self.continuation_token);
             }
         }
-        splice.edits.sort_by_key(|(range, _)| (range.start, range.end));
-        Some(splice)
+        Ok(settings)
     }
 
-    #[inline(always)]
-    fn set(&mut self, mark: &Mark, id: &[u8]) {
-        let (from, (mut start, mut end)) = (self.patches.len() as u32, mark.span);
-        if mark.form == Form::Absent {
-            (start, end) = (start + 1, end + 1);
-            write::quote(mark.place.key.as_bytes(), &mut self.patches);
-            self.patches.push(b':');
+    fn has_shape(&self, reader: &Cursor, shape: Shape) -> bool {
+        let history = reader.form(&self.history(shape));
+        let any_of = |spans: &[Span]| spans.iter().any(|span| reader.is_given(span));
+        match shape {
+            Shape::Anthropic | Shape::Chat => history == Form::List,
+            Shape::Converse => history == Form::List || any_of(&[self.prompt_variables]),
+            Shape::Responses => any_of(&[self.input, self.previous_response, self.conversation, self.prompt]),
+            Shape::Gemini => any_of(&[self.contents, self.cached_content]),
+            Shape::Interactions => any_of(&[self.input, self.previous_interaction, self.continuation_token]),
         }
-        // A new ID needs no escapes, and nor does the number or the empty string that a result may take from its call.
-        self.patches.push(b'"');
-        self.patches.extend_from_slice(id);
-        self.patches.push(b'"');
-        if mark.form == Form::Absent && scan::token(self.body, &mut (end as usize)) != b'}' {
-            self.patches.push(b',');
-        }
-        self.edits.push((start..end, from..self.patches.len() as u32));
     }
 
-    /// Removes each member under `key`, with one comma, from an object that has another member.
-    fn remove(&mut self, object: usize, key: &str) {
-        let (body, mut previous_end, mut leading) = (self.body, object, true);
-        let walked = Cursor::new(body, object, MAX_DEPTH).members([], |cursor, found| {
-            let start = cursor.member_start();
-            let end = cursor.skip()?.0.end;
-            if found != key.as_bytes() {
-                leading = false;
-            } else if leading {
-                let next = scan::skip_space(body, scan::skip_space(body, end) + 1);
-                self.edits.push((start as u32..next as u32, 0..0));
-            } else {
-                self.edits.push((previous_end as u32..end as u32, 0..0));
+    /// The shape that the history shows; else the first of the target's that has its key; else that key's usual one.
+    fn find_shape(&self, reader: &Cursor, target: Option<&Target>) -> Result<Option<Shape>, RequestError> {
+        for usual in [Shape::Chat, Shape::Responses, Shape::Gemini] {
+            let history = self.history(usual);
+            if reader.form(&history) != Form::List {
+                continue;
             }
-            previous_end = end;
-            Ok(())
-        });
-        debug_assert!(walked.is_ok(), "the body was checked");
+            let has_key = |shape: &Shape| shape.history_key() == usual.history_key();
+            let shown = detect::shape_of(reader, &history, target)?.filter(has_key);
+            let of_target = target.and_then(|target| target.shapes.iter().copied().find(has_key));
+            // Three shapes have `messages`, and none of them is the usual one.
+            return Ok(shown.or(of_target).or((usual != Shape::Chat).then_some(usual)));
+        }
+        Ok(None)
+    }
+}
+
+/// One reading of a request. It borrows nothing.
+pub struct Scan {
+    envelope: Envelope,
+    outline: Outline<Span>,
+    settings: Settings,
+    model: Option<String>,
+    stream: bool,
+    has_shape: bool,
+    shape_is_known: bool,
+}
+
+impl Scan {
+    /// Checks all of `body`. Without a shape, finds it from the body.
+    pub fn new(body: &[u8], shape: Option<Shape>) -> Result<Self, RequestError> {
+        let mut scan = Self::read(body, shape, None)?;
+        let reader = Cursor::new(body, 0, MAX_DEPTH);
+        let Envelope { model, stream, .. } = &scan.envelope;
+        scan.model = (reader.form(model) == Form::Text).then(|| reader.string(model));
+        scan.stream = reader.form(stream) == Form::True;
+        scan.has_shape = scan.envelope.has_shape(&reader, scan.outline.shape);
+        Ok(scan)
     }
 
-    pub fn output_length(&self) -> usize {
-        self.body.len() + self.patches.len() - self.edits.iter().map(|(range, _)| range.len()).sum::<usize>()
-    }
-
+    /// Without a shape, reads the body in the target's own, and again if it turns out to have another.
     #[inline]
-    pub fn write(&self, mut put: impl FnMut(&[u8])) {
-        let mut at = 0;
-        for (range, patch) in &self.edits {
-            put(&self.body[at..range.start as usize]);
-            put(&self.patches[patch.start as usize..patch.end as usize]);
-            at = range.end as usize;
+    fn read(body: &[u8], shape: Option<Shape>, target: Option<&Target>) -> Result<Self, RequestError> {
+        let guess = shape.or(target.map(|target| target.shapes[0]));
+        let mut scan = Self::read_as(body, guess.unwrap_or(Shape::Chat))?;
+        let has_history = !scan.envelope.history(scan.outline.shape).is_absent();
+        if shape.is_some() || guess.is_some() && has_history && !detect::is_in_doubt(&scan.outline) {
+            return Ok(scan);
         }
-        put(&self.body[at..]);
-    }
-
-    pub fn to_vec(&self) -> Vec<u8> {
-        let mut out = Vec::with_capacity(self.output_length());
-        self.write(|piece| out.extend_from_slice(piece));
-        out
-    }
-}
-
-/// Carries out the plan's repairs on a body that already has its new IDs.
-pub fn mend_body(body: &[u8], plan: &Plan) -> Result<Vec<u8>, RequestError> {
-    let (bom, json) = body.split_at(bom_length(body));
-    let document = Document::parse(json, MAX_DEPTH)?;
-    let messages = document.root().get(plan.options.shape.history());
-    let mut out = Vec::with_capacity(body.len() + 1024);
-    out.extend_from_slice(bom);
-    out.extend_from_slice(&json[..messages.range().start]);
-    let Ok(mended) = mend::mend(&messages, plan);
-    write_built(json, &Built::List(mended), &mut out);
-    out.extend_from_slice(&json[messages.range().end..]);
-    Ok(out)
-}
-
-impl Node for Value<'_> {
-    type Error = std::convert::Infallible;
-
-    fn member(&self, key: &str) -> Result<Option<Self>, Self::Error> {
-        Ok(Some(self.get(key)).filter(|value| !value.is_null()))
-    }
-
-    fn elements(&self) -> Option<Vec<Self>> {
-        (self.kind() == Kind::Array).then(|| self.items().collect())
-    }
-
-    fn string(&self) -> Option<Cow<'_, str>> {
-        self.is_string().then(|| self.text())
-    }
-
-    fn json(&self) -> Result<String, Self::Error> {
-        Ok(string::lossy(self.raw()).into_owned())
-    }
-}
-
-fn write_built(json: &[u8], built: &Built<Value>, out: &mut Vec<u8>) {
-    match built {
-        Built::Kept(value) => out.extend_from_slice(value.raw()),
-        Built::Text(text) => write::quote(text.as_bytes(), out),
-        Built::Literal(literal) => out.extend_from_slice(literal.as_bytes()),
-        Built::List(items) => write::array(out, items, |item, out| write_built(json, item, out)),
-        Built::Object(members) => write::object(out, |object| {
-            members.iter().for_each(|(key, value)| write_built(json, value, object.key(key)));
-        }),
-        Built::WithContent(message, blocks) => {
-            let (whole, content) = (message.range(), message.get("content").range());
-            out.extend_from_slice(&json[whole.start..content.start]);
-            write::array(out, blocks, |block, out| write_built(json, block, out));
-            out.extend_from_slice(&json[content.end..whole.end]);
+        match scan.envelope.find_shape(&Cursor::new(body, 0, MAX_DEPTH), target)? {
+            Some(found) if found != scan.outline.shape => return Self::read_as(body, found),
+            found => scan.shape_is_known = found.is_some(),
         }
+        Ok(scan)
+    }
+
+    fn read_as(body: &[u8], shape: Shape) -> Result<Self, RequestError> {
+        if body.len() > MAX_BYTES {
+            return Err(RequestError::TOO_LARGE);
+        }
+        let mut reader = Cursor::new(body, if body.starts_with(BOM) { BOM.len() } else { 0 }, MAX_DEPTH);
+        if !reader.is_at_object() {
+            return Err(reader.refusal("the request body is not a JSON object"));
+        }
+        let (mut envelope, mut outline) = (Envelope::default(), Outline::new(shape));
+        envelope.root = Reader::members(&mut reader, [], |reader, key| {
+            let value = if key == shape.history_key().as_bytes() {
+                if !outline.messages.is_empty() {
+                    outline = Outline::new(shape);
+                }
+                read_history(reader, &mut outline)?
+            } else {
+                reader.value()?
+            };
+            if let Some(slot) = envelope.slot(key) {
+                *slot = value;
+            }
+            Ok(())
+        })?;
+        scan::expect_end(body, reader.position())?;
+        let settings = envelope.settings(&reader, shape)?;
+        Ok(Self { envelope, outline, settings, model: None, stream: false, has_shape: false, shape_is_known: true })
+    }
+
+    /// As given or found. `None` if nothing in the body tells.
+    pub fn shape(&self) -> Option<Shape> {
+        self.shape_is_known.then_some(self.outline.shape)
+    }
+
+    /// Whether the body is a request of that shape at all, and not some other traffic on a like path.
+    pub fn has_shape(&self) -> bool {
+        self.has_shape
+    }
+
+    pub fn model(&self) -> Option<&str> {
+        self.model.as_deref()
+    }
+
+    pub fn stream(&self) -> bool {
+        self.stream
+    }
+
+    /// `body` must be the one that was scanned. Without options nothing changes, and only the call IDs are collected.
+    /// `model` takes the place of the body's.
+    #[inline]
+    pub fn rewrite(mut self, body: &[u8], options: Option<Options>, model: Option<&str>) -> Rewrite {
+        let (reader, envelope) = (Cursor::new(body, 0, MAX_DEPTH), &self.envelope);
+        let own_model = reader.word(&envelope.model);
+        let model = model.map_or(&*own_model, str::as_bytes);
+        let (report, edits) = plan(&reader, &mut self.outline, options, self.settings, model)
+            .expect("the rules read only values that the scan has checked");
+        let source = Source {
+            body,
+            outline: &self.outline,
+            root: envelope.root,
+            history: envelope.history(report.shape),
+            tool_config: envelope.tool_config,
+        };
+        Rewrite { splice: Splice::new(&source, &report, edits), report }
+    }
+}
+
+pub struct Rewrite {
+    pub report: Report,
+    /// `None` if the body does not change.
+    pub splice: Option<Splice>,
+}
+
+impl Rewrite {
+    /// Scans and rewrites, for a caller that knows the target beforehand.
+    #[inline]
+    pub fn new(body: &[u8], shape: Option<Shape>, options: Options, model: Option<&str>) -> Result<Self, RequestError> {
+        Ok(Scan::read(body, shape, Some(options.target))?.rewrite(body, Some(options), model))
+    }
+
+    /// The new body, or `None` if it is the old one.
+    pub fn output(&self, body: &[u8]) -> Option<Vec<u8>> {
+        self.splice.as_ref().map(|splice| {
+            let mut output = Vec::with_capacity(splice.output_length());
+            splice.pieces(body).for_each(|piece| output.extend_from_slice(piece));
+            output
+        })
+    }
+
+    /// The IDs of the history's calls after rewriting, as WTF-8.
+    pub fn call_ids(&self) -> impl Iterator<Item = &[u8]> {
+        self.report.call_ids()
+    }
+
+    pub fn notices(&self) -> Vec<(&'static str, String)> {
+        self.report.notices()
     }
 }

@@ -1,11 +1,31 @@
 //! A mark is one place in a request that holds an ID, or should.
 
-use super::names::{Name, Names};
+use super::names::Name;
+use super::reader::Form;
 
-/// The way from a message to an ID: `list[block].within.key`, without the parts that are `None`.
+/// The way to a member: `history[message].parts[part].within.key`. An empty `key` means the message or part itself.
+#[derive(Clone, Copy)]
+pub struct Location {
+    pub message: u32,
+    pub part: Option<u32>,
+    pub within: &'static [&'static str],
+    pub key: &'static str,
+}
+
+impl Location {
+    pub fn of_message(message: u32, key: &'static str) -> Self {
+        Self { message, part: None, within: &[], key }
+    }
+
+    pub fn of_part(message: u32, part: u32, within: &'static [&'static str], key: &'static str) -> Self {
+        Self { message, part: Some(part), within, key }
+    }
+}
+
+/// What the locations of one kind of ID have in common.
 pub struct Place {
-    pub list: Option<&'static str>,
-    pub within: Option<&'static str>,
+    pub in_part: bool,
+    pub within: &'static [&'static str],
     pub key: &'static str,
 }
 
@@ -19,34 +39,26 @@ pub enum Role {
     Item(ItemType),
 }
 
+/// The kinds of Responses item whose `id` is optional.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ItemType {
     Function,
     Custom,
-    Other,
+    OtherCall,
+    Message,
+    Reasoning,
 }
 
 /// A result answers only a call of its own kind.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum CallKind {
     Client,
     /// Anthropic's server tools, and programs on Responses.
     Server,
     Mcp,
 }
 
-pub const KINDS: usize = 3;
-
-/// What stands where an ID belongs.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Form {
-    Absent,
-    Null,
-    Text,
-    /// A whole number, which is read as its digits.
-    Digits,
-    Other,
-}
+pub const CALL_KINDS: usize = 3;
 
 /// How a result found its call.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -61,7 +73,7 @@ pub enum Answer {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Fault {
+pub enum IdFault {
     Illegal,
     Duplicate,
 }
@@ -70,55 +82,55 @@ pub enum Fault {
 pub struct Mark {
     pub place: &'static Place,
     pub message: u32,
-    pub block: u32,
-    /// The last message of the model's turn. On Chat it is `message`.
-    pub turn: u32,
+    pub part: u32,
     pub role: Role,
-    pub kind: Kind,
+    pub kind: CallKind,
+    /// What stands where the ID belongs.
     pub form: Form,
-    /// It lies in a block of a user's message.
-    pub by_user: bool,
     /// The provider runs the tool, so the client owes no result.
     pub hosted: bool,
-    /// A hosted call that the model has spoken after, so that it can't be waiting to run.
-    pub overdue: bool,
     /// A result, or a call's caller, that leaves the call it names open.
     pub running: bool,
     /// A result that may stand without a call.
     pub standalone: bool,
+    /// On Responses: an `async` call, or one whose other half may be behind an `item_reference`.
+    pub may_be_alone: bool,
+    /// On Gemini: it is paired by its tool's name, and its ID, if any, stays as it is.
+    pub by_name: bool,
+    /// The ID that it is paired by.
     pub old: Name,
-    /// In a body: the value's bytes, or the start of its object if the value is absent or an item's `id`.
+    /// In a body: the value's bytes, or its object's if the value is absent or an item's `id`.
     pub span: (u32, u32),
 
     // What pairing decides.
     /// `None` keeps the value. An item's `id` that has a fault is dropped.
     pub new: Option<Name>,
-    pub fault: Option<Fault>,
+    pub fault: Option<IdFault>,
     /// An ID that toolwire made, or would have made, was in the way.
     pub collided: bool,
     pub answer: Answer,
     /// Of a result: its call's position among the marks.
     pub call: u32,
-    /// Of a call: whether it has a result.
+    /// Of a call: whether the request must hold a result for it, and whether it does.
+    pub needs_result: bool,
     pub answered: bool,
 }
 
 impl Mark {
     #[inline(always)]
-    pub fn new(place: &'static Place, role: Role, kind: Kind, message: u32, block: u32) -> Self {
+    pub fn new(place: &'static Place, role: Role, kind: CallKind, message: u32, part: u32) -> Self {
         Self {
             place,
             message,
-            block,
-            turn: message,
+            part,
             role,
             kind,
             form: Form::Absent,
-            by_user: false,
-            hosted: kind != Kind::Client,
-            overdue: false,
+            hosted: kind != CallKind::Client,
             running: false,
             standalone: false,
+            may_be_alone: false,
+            by_name: false,
             old: 0,
             span: (0, 0),
             new: None,
@@ -126,8 +138,19 @@ impl Mark {
             collided: false,
             answer: Answer::Free,
             call: 0,
+            needs_result: false,
             answered: false,
         }
+    }
+
+    pub fn location(&self) -> Location {
+        let Place { in_part, within, key } = *self.place;
+        Location { message: self.message, part: in_part.then_some(self.part), within, key }
+    }
+
+    /// On Gemini: whether the part spells its keys as `function_call` does.
+    pub fn is_snake_case(&self) -> bool {
+        matches!(self.place.within, ["function_call" | "function_response"])
     }
 
     #[inline]
@@ -135,19 +158,8 @@ impl Mark {
         self.new.is_some() || self.fault.is_some()
     }
 
+    #[inline]
     pub fn lacks_result(&self) -> bool {
-        self.role == Role::Call && !self.answered && (!self.hosted || self.overdue)
-    }
-}
-
-/// A request's marks, in the order in which the rules take them.
-pub struct Marks {
-    pub list: Vec<Mark>,
-    pub names: Names,
-}
-
-impl Default for Marks {
-    fn default() -> Self {
-        Self { list: Vec::with_capacity(16), names: Names::default() }
+        self.needs_result && !self.answered
     }
 }

@@ -1,24 +1,41 @@
-//! Legal, unique, paired tool-call IDs.
+//! Makes the history in a request acceptable to a vendor: legal, unique, paired IDs, and with repair all else that the
+//! vendor is known to refuse.
 //!
-//! `shapes` marks where a request's IDs lie, `pairing` decides what each becomes, and `body` splices them in. `repair`
-//! then says what else must change, and `mend` builds it. Only `body` knows that a request is JSON: the bindings put
-//! Python objects behind the same two traits, `Reader` and `Node`.
+//! ```text
+//! request → read → outline, marks → pairing → new IDs → rules → edits → splice → request
+//! ```
+//!
+//! Each stage imports only from those before it. Only `spans`, `splice` and `body` know that a request is JSON: the
+//! bindings put Python objects behind the same `Reader`.
 
+mod alphabet;
 mod body;
+mod detect;
+mod edits;
+mod hosts;
 mod marks;
-mod mend;
 mod names;
+mod outline;
 mod pairing;
-mod repair;
+mod plan;
+mod read;
+mod reader;
 mod report;
+mod rules;
 mod scheme;
-mod shapes;
-mod stand_ins;
+mod shape;
+mod spans;
+mod splice;
 mod targets;
 
-pub use body::{MAX_BYTES, RequestError, Splice, mend_body, read_body};
-pub use marks::{Form, Mark};
-pub use mend::{Built, Node, mend};
-pub use pairing::{Options, Plan};
-pub use shapes::{Reader, read_messages};
-pub use targets::{SHAPES, Shape, TARGETS, Target};
+pub use body::{MAX_BYTES, Rewrite, Scan};
+pub use edits::{Built, Edit, Edits};
+pub use hosts::choose_target;
+pub use marks::Location;
+pub use plan::plan_messages;
+pub use reader::{Form, Reader};
+pub use report::{Change, Report};
+pub use shape::Shape;
+pub use spans::RequestError;
+pub use splice::Splice;
+pub use targets::{Options, TARGETS, Target};

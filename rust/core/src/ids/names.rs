@@ -8,32 +8,22 @@ use crate::Hashing;
 
 pub type Name = u32;
 
-/// So few are found sooner by looking at each than by hashing.
+/// A byte that WTF-8 never has.
+const TOOL_PREFIX: u8 = 0xFF;
+
+/// Up to this many names, comparing with each is faster than hashing.
 const FEW: usize = 16;
 
+#[derive(Default)]
 pub struct Names {
     text: Vec<u8>,
-    /// Where each name starts in `text`, and where the last one ends.
-    bounds: Vec<usize>,
+    /// Where each name starts and ends in `text`.
+    bounds: Vec<(usize, usize)>,
     /// The last bytes of each of the first few, where IDs differ most.
     tails: [u32; FEW],
     /// Each name with its hash, so that growing reads no text.
     table: HashTable<(Name, u32)>,
     hasher: Hashing,
-}
-
-impl Default for Names {
-    fn default() -> Self {
-        let mut bounds = Vec::with_capacity(2 * FEW);
-        bounds.push(0);
-        Self {
-            text: Vec::with_capacity(64 * FEW),
-            bounds,
-            tails: [0; FEW],
-            table: HashTable::new(),
-            hasher: Hashing::default(),
-        }
-    }
 }
 
 /// The table reads both ends of a 64-bit hash.
@@ -43,12 +33,13 @@ fn widen(hash: u32) -> u64 {
 
 impl Names {
     pub fn count(&self) -> usize {
-        self.bounds.len() - 1
+        self.bounds.len()
     }
 
     #[inline(always)]
     pub fn get(&self, name: Name) -> &[u8] {
-        &self.text[self.bounds[name as usize]..self.bounds[name as usize + 1]]
+        let (start, end) = self.bounds[name as usize];
+        &self.text[start..end]
     }
 
     #[inline]
@@ -71,12 +62,28 @@ impl Names {
             }
             self.index(next, hash);
         }
+        if next == 0 {
+            self.text.reserve(64 * FEW);
+            self.bounds.reserve(2 * FEW);
+        }
+        let start = self.text.len();
         self.text.extend_from_slice(id);
-        self.bounds.push(self.text.len());
+        self.bounds.push((start, self.text.len()));
         next
     }
 
-    /// In larger steps than the table would take.
+    /// A tool's name as a key for pairing, which differs from every ID.
+    pub fn intern_tool(&mut self, tool: &[u8]) -> Name {
+        self.intern(&[&[TOOL_PREFIX], tool].concat())
+    }
+
+    /// The ID, or the tool's name.
+    pub fn label(&self, name: Name) -> &[u8] {
+        let key = self.get(name);
+        key.strip_prefix(&[TOOL_PREFIX]).unwrap_or(key)
+    }
+
+    /// Grows the table in larger steps than it would take by itself, and adds the names that it lacks.
     #[cold]
     fn grow(&mut self) {
         self.table.reserve((3 * self.count()).max(100), |&(_, hash)| widen(hash));
@@ -96,4 +103,19 @@ impl Names {
     fn index(&mut self, name: Name, hash: u32) {
         self.table.insert_unique(widen(hash), (name, hash), |&(_, hash)| widen(hash));
     }
+}
+
+/// An ID in quotes, as printable ASCII, cut at 80 bytes.
+pub fn show(id: &[u8]) -> String {
+    const MOST: usize = 80;
+    let mut shown = String::with_capacity(id.len().min(MOST) + 2);
+    shown.push('"');
+    for &byte in id.iter().take(MOST) {
+        match byte {
+            b' '..=b'~' if byte != b'"' && byte != b'\\' => shown.push(char::from(byte)),
+            _ => shown.push_str(&format!("\\x{byte:02x}")),
+        }
+    }
+    shown.push_str(if id.len() > MOST { "\"..." } else { "\"" });
+    shown
 }

@@ -1,76 +1,44 @@
-//! Gives each call a legal ID of its own, and each result its call's. A decision depends only on the marks before it,
-//! so appending messages never changes an earlier ID.
+//! Gives each call a legal ID of its own, and each result its call's. An ID depends only on the marks before it, so
+//! appending messages never changes an earlier one.
 
 use smallvec::{SmallVec, smallvec};
 
-use super::marks::{Answer, Fault, Form, KINDS, Kind, Mark, Marks, Role};
+use super::marks::{Answer, CALL_KINDS, CallKind, IdFault, ItemType, Mark, Role};
 use super::names::{Name, Names};
-use super::repair::{self, Step};
+use super::outline::{Message, Outline, Settings};
+use super::reader::Form;
 use super::scheme::{self, Scheme};
-use super::targets::{Shape, Target};
+use super::shape::Shape;
+use super::targets::{IdRule, Style, Target};
 
-#[derive(Clone, Copy)]
-pub struct Options {
-    pub target: &'static Target,
-    pub shape: Shape,
-    pub repair: bool,
-}
-
-impl Options {
-    /// Whether the request has the target's own shape, so that the target's rules for that shape apply.
-    pub fn is_native(self) -> bool {
-        self.shape == self.target.shape
-    }
-}
-
-/// All that was decided about a request. It borrows nothing, so it can be reported on later.
-pub struct Plan {
-    pub options: Options,
-    pub marks: Vec<Mark>,
-    pub(super) names: Names,
-    /// What repair does, each with the position of its mark.
-    pub(super) steps: Vec<(usize, Step)>,
-}
-
-impl Plan {
-    /// `stored` says that the server holds the conversation's earlier part.
-    pub fn new(marks: Marks, options: Options, stored: bool) -> Self {
-        let Marks { list: mut marks, mut names } = marks;
-        let mut pairing = Pairing {
-            options,
-            stored,
-            uses: smallvec![Uses::default(); names.count()],
-            next_open: smallvec![NONE; marks.len()],
-            marks: &mut marks,
-            names: &mut names,
-            scheme: Scheme::default(),
-        };
-        (0..pairing.marks.len()).for_each(|at| pairing.decide(at));
-        drop(pairing);
-        let steps = if options.repair { repair::steps(&marks, options) } else { Vec::new() };
-        Self { options, marks, names, steps }
-    }
-
-    pub fn needs_mending(&self) -> bool {
-        !self.steps.is_empty()
-    }
-
-    /// The ID as the output has it.
-    pub fn id(&self, mark: &Mark) -> &[u8] {
-        self.names.get(mark.new.unwrap_or(mark.old))
-    }
+/// Fills in what each mark becomes.
+pub fn pair<V>(outline: &mut Outline<V>, target: &Target, settings: Settings) {
+    let mut pairing = Pairing {
+        shape: outline.shape,
+        rule: target.id_rule(outline.shape),
+        owns_shape: target.owns(outline.shape),
+        stored: settings.stored,
+        resumed_from: outline.resumed_from(settings),
+        uses: smallvec![Uses::default(); outline.names.count()],
+        next_open: smallvec![NONE; outline.marks.len()],
+        messages: &outline.messages,
+        marks: &mut outline.marks,
+        names: &mut outline.names,
+        scheme: Scheme::default(),
+    };
+    (0..pairing.marks.len()).for_each(|at| pairing.decide(at));
 }
 
 const NONE: u32 = u32::MAX;
-/// Takes the place of the next open call once a call is closed.
+/// In `next_open`: the call has had its last result.
 const CLOSED: u32 = u32::MAX - 1;
 
 /// What an ID has been used for so far.
 #[derive(Clone, Copy)]
 struct Uses {
-    /// For each kind, the call that the next result takes. The others follow through `next_open`.
-    open: [u32; KINDS],
-    latest: [u32; KINDS],
+    /// For each kind, the call that the next result takes. The other open calls follow through `next_open`.
+    open: [u32; CALL_KINDS],
+    latest: [u32; CALL_KINDS],
     in_output: bool,
     made: bool,
     on_item: bool,
@@ -78,94 +46,148 @@ struct Uses {
 
 impl Default for Uses {
     fn default() -> Self {
-        Self { open: [NONE; KINDS], latest: [NONE; KINDS], in_output: false, made: false, on_item: false }
+        Self { open: [NONE; CALL_KINDS], latest: [NONE; CALL_KINDS], in_output: false, made: false, on_item: false }
     }
 }
 
-struct Pairing<'a> {
-    options: Options,
+struct Pairing<'a, V> {
+    shape: Shape,
+    rule: &'a IdRule,
+    owns_shape: bool,
     stored: bool,
+    resumed_from: u32,
+    messages: &'a [Message<V>],
     marks: &'a mut [Mark],
     names: &'a mut Names,
+    /// By name.
     uses: SmallVec<[Uses; 8]>,
+    /// By mark: the open call with the same ID that is answered after this one.
     next_open: SmallVec<[u32; 16]>,
     scheme: Scheme,
 }
 
-impl Pairing<'_> {
+impl<V> Pairing<'_, V> {
     #[inline(always)]
     fn decide(&mut self, at: usize) {
-        let mark = &mut self.marks[at];
-        let uses = &mut self.uses[mark.old as usize];
-        match mark.role {
+        match self.marks[at].role {
             Role::Call => {
-                self.name(at);
+                self.marks[at].needs_result = self.needs_result(&self.marks[at]);
+                self.choose_id(at);
                 self.open(at);
             }
             Role::Result => self.answer(at),
-            Role::Caller => {
-                let kinds = [Kind::Server, Kind::Client, Kind::Mcp];
-                if let Some(call) = kinds.map(|kind| uses.latest[kind as usize]).into_iter().find(|&call| call != NONE)
-                {
-                    // Code that calls the client's tools stays open over several turns.
-                    self.marks[call as usize].overdue &= !self.marks[at].running;
-                    self.follow(at, call);
-                }
-            }
-            Role::Item(item) => {
-                if mark.form != Form::Text || !scheme::is_item_id(self.names.get(mark.old), item) {
-                    mark.fault = Some(Fault::Illegal);
-                } else if std::mem::replace(&mut uses.on_item, true) {
-                    mark.fault = Some(Fault::Duplicate);
-                }
-            }
+            Role::Caller => self.follow_caller(at),
+            Role::Item(item) if self.owns_shape => self.check_item_id(at, item),
+            Role::Item(_) => {}
         }
     }
 
-    #[inline]
-    fn name(&mut self, at: usize) {
-        let (mark, target) = (&mut self.marks[at], self.options.target);
-        let old = self.names.get(mark.old);
-        let server = mark.kind == Kind::Server && self.options.is_native() && target.shape == Shape::Anthropic;
-        let legal = mark.form == Form::Text && if server { scheme::is_server_id(old) } else { target.allows(old) };
+    #[inline(always)]
+    fn turn(&self, mark: &Mark) -> u32 {
+        self.messages[mark.message as usize].turn
+    }
+
+    #[inline(always)]
+    fn needs_result(&self, call: &Mark) -> bool {
+        if call.hosted {
+            // Anthropic runs a server tool at the start of the model's next turn, so until that turn it may be waiting.
+            let last_turn = self.messages.last().map_or(0, |last| last.turn);
+            return self.shape == Shape::Anthropic && self.turn(call) < last_turn;
+        }
+        call.message < self.resumed_from && !(call.may_be_alone && self.owns_shape)
+    }
+
+    fn follow_caller(&mut self, at: usize) {
+        let latest = self.uses[self.marks[at].old as usize].latest;
+        let calls = [CallKind::Server, CallKind::Client, CallKind::Mcp].map(|kind| latest[kind as usize]);
+        let Some(call) = calls.into_iter().find(|&call| call != NONE) else { return };
+        // Code that calls the client's tools stays open over several turns.
+        if self.marks[at].running && self.marks[call as usize].hosted {
+            self.marks[call as usize].needs_result = false;
+        }
+        self.follow(at, call);
+    }
+
+    #[inline(always)]
+    fn check_item_id(&mut self, at: usize, item: ItemType) {
+        let mark = &mut self.marks[at];
         let uses = &mut self.uses[mark.old as usize];
-        if legal && !std::mem::replace(&mut uses.in_output, true) {
+        if mark.form != Form::Text || !scheme::is_item_id(self.names.get(mark.old), item) {
+            mark.fault = Some(IdFault::Illegal);
+        } else if uses.on_item {
+            mark.fault = Some(IdFault::Duplicate);
+        } else {
+            uses.on_item = true;
+        }
+    }
+
+    #[inline(always)]
+    fn choose_id(&mut self, at: usize) {
+        let mark = &self.marks[at];
+        if mark.by_name {
             return;
         }
-        let met_made = legal && uses.made;
-        self.scheme.start(target, old, server);
-        let (new, counted) = self.scheme.choose(target, mark.message, |candidate| {
+        let old = self.names.get(mark.old);
+        let server = mark.kind == CallKind::Server && self.owns_shape && self.shape == Shape::Anthropic;
+        let legal = mark.form == Form::Text && if server { scheme::is_server_id(old) } else { self.rule.allows(old) };
+        let uses = &mut self.uses[mark.old as usize];
+        if legal && !uses.in_output {
+            uses.in_output = true;
+        } else {
+            self.make_id(at, legal, server);
+        }
+    }
+
+    fn make_id(&mut self, at: usize, legal: bool, server: bool) {
+        let mark = &mut self.marks[at];
+        let old = self.names.get(mark.old);
+        let met_made = legal && self.uses[mark.old as usize].made;
+        let countable = (self.rule.style == Style::Counted).then(|| old.to_vec());
+        self.scheme.start(self.rule, old, server);
+        let mut take = |candidate: &[u8]| {
             let name: Name = self.names.intern(candidate);
             if name as usize == self.uses.len() {
                 self.uses.push(Uses::default());
             }
             let uses = &mut self.uses[name as usize];
-            (!uses.in_output).then(|| {
-                (uses.in_output, uses.made) = (true, true);
-                name
-            })
-        });
+            if uses.in_output {
+                return None;
+            }
+            (uses.in_output, uses.made) = (true, true);
+            Some(name)
+        };
+        let (new, was_taken) = match countable.and_then(|old| self.scheme.count_on(&old, &mut take)) {
+            Some(new) => (new, false),
+            None => self.scheme.choose(self.rule, mark.message, take),
+        };
         mark.new = Some(new);
-        mark.fault = Some(if legal { Fault::Duplicate } else { Fault::Illegal });
-        mark.collided = counted || met_made;
+        mark.fault = Some(if legal { IdFault::Duplicate } else { IdFault::Illegal });
+        mark.collided = was_taken || met_made;
     }
 
-    /// Queues a call behind the open ones of its own message, and ahead of earlier ones. On Responses a turn is a message.
+    /// Whether two calls were made together. In the flat shapes and on Gemini that spans the messages of a turn.
+    fn together(&self, one: &Mark, other: &Mark) -> bool {
+        match self.shape {
+            Shape::Anthropic | Shape::Converse | Shape::Chat => one.message == other.message,
+            Shape::Responses | Shape::Gemini | Shape::Interactions => self.turn(one) == self.turn(other),
+        }
+    }
+
+    /// Queues a call behind the open ones with its ID that were made together with it, and ahead of earlier ones.
     #[inline(always)]
     fn open(&mut self, at: usize) {
         let mark = &self.marks[at];
-        let group = |call: &Mark| if self.options.shape == Shape::Responses { call.turn } else { call.message };
-        let (uses, kind) = (&mut self.uses[mark.old as usize], mark.kind as usize);
-        let before = std::mem::replace(&mut uses.latest[kind], at as u32) as usize;
-        let queues =
-            self.marks.get(before).is_some_and(|it| group(it) == group(mark)) && self.next_open[before] != CLOSED;
-        let link = if queues { &mut self.next_open[before] } else { &mut uses.open[kind] };
+        let (name, kind) = (mark.old as usize, mark.kind as usize);
+        let before = std::mem::replace(&mut self.uses[name].latest[kind], at as u32) as usize;
+        let behind =
+            self.marks.get(before).is_some_and(|it| self.next_open[before] != CLOSED && self.together(it, mark));
+        let link = if behind { &mut self.next_open[before] } else { &mut self.uses[name].open[kind] };
         self.next_open[at] = std::mem::replace(link, at as u32);
     }
 
     #[inline(always)]
     fn answer(&mut self, at: usize) {
-        let Mark { old, kind, running, standalone, .. } = self.marks[at];
+        let Mark { old, kind, running, standalone, may_be_alone, .. } = self.marks[at];
         let uses = &self.uses[old as usize];
         let (mut call, latest) = (uses.open[kind as usize], uses.latest[kind as usize]);
         self.marks[at].answer = if call != NONE {
@@ -179,11 +201,11 @@ impl Pairing<'_> {
             // From here on the result stands for its own call.
             call = at as u32;
             self.open(at);
-            if self.stored {
+            if self.stored || may_be_alone {
                 self.uses[old as usize].in_output = true;
                 Answer::Free
             } else {
-                self.name(at);
+                self.choose_id(at);
                 Answer::Orphan
             }
         };
@@ -194,11 +216,14 @@ impl Pairing<'_> {
         self.follow(at, call);
     }
 
+    /// Gives the mark at `at` the ID of `call`. A number or a missing ID is respelled as the call's string.
     #[inline(always)]
     fn follow(&mut self, at: usize, call: u32) {
         let Mark { new, old, form, .. } = self.marks[call as usize];
         let mark = &mut self.marks[at];
         mark.call = call;
-        mark.new = new.or((mark.form != Form::Text && form == Form::Text).then_some(old));
+        if !mark.by_name {
+            mark.new = new.or((mark.form != Form::Text && form == Form::Text).then_some(old));
+        }
     }
 }

@@ -1,96 +1,134 @@
-//! A plan in words: its changes and its notices.
+//! What was decided about a request, in words: its changes and its notices.
 
-use super::marks::{Answer, Fault, Form, Mark, Role};
-use super::pairing::Plan;
-use super::repair::Step;
+use super::edits::{Note, Subject};
+use super::marks::{Answer, IdFault, Location, Mark, Role};
+use super::names::{Names, show};
+use super::reader::Form;
+use super::shape::Shape;
 
-/// How many bytes of an ID a notice shows.
-const SHOWN: usize = 80;
+/// How many notices of one code are spelled out.
+const MOST_NOTICES: usize = 100;
 
-/// An ID in quotes, as printable ASCII of bounded length.
-pub fn show(id: &[u8]) -> String {
-    let mut shown = String::with_capacity(id.len().min(SHOWN) + 2);
-    shown.push('"');
-    for &byte in id.iter().take(SHOWN) {
-        match byte {
-            b' '..=b'~' if byte != b'"' && byte != b'\\' => shown.push(char::from(byte)),
-            _ => shown.push_str(&format!("\\x{byte:02x}")),
-        }
-    }
-    shown.push_str(if id.len() > SHOWN { "\"..." } else { "\"" });
-    shown
+/// It borrows nothing, so it can be read long after the rewrite.
+pub struct Report {
+    pub shape: Shape,
+    pub(super) target: &'static str,
+    pub(super) marks: Vec<Mark>,
+    pub(super) names: Names,
+    pub(super) notes: Vec<Note>,
 }
 
-impl Plan {
-    pub fn path(&self, mark: &Mark) -> String {
-        let mut number = itoa::Buffer::new();
-        let mut path = String::with_capacity(64);
-        path.extend([self.options.shape.history(), "[", number.format(mark.message), "]."]);
-        if let Some(list) = mark.place.list {
-            path.extend([list, "[", number.format(mark.block), "]."]);
+/// An ID that changes, as WTF-8. `old` is `None` if there was none, and `new` if it is dropped.
+pub struct Change<'a> {
+    pub at: Location,
+    pub old: Option<&'a [u8]>,
+    pub new: Option<&'a [u8]>,
+}
+
+#[derive(Default)]
+struct Notices {
+    list: Vec<(&'static str, String)>,
+    counts: Vec<(&'static str, usize)>,
+}
+
+impl Notices {
+    fn add(&mut self, code: &'static str, message: impl FnOnce() -> String) {
+        let at = self.counts.iter().position(|&(known, _)| known == code).unwrap_or_else(|| {
+            self.counts.push((code, 0));
+            self.counts.len() - 1
+        });
+        self.counts[at].1 += 1;
+        if self.counts[at].1 <= MOST_NOTICES {
+            self.list.push((code, message()));
         }
-        if let Some(within) = mark.place.within {
-            path.extend([within, "."]);
+    }
+
+    fn finish(mut self) -> Vec<(&'static str, String)> {
+        for (code, count) in self.counts.into_iter().filter(|&(_, count)| count > MOST_NOTICES) {
+            self.list.push((code, format!("{} more of this kind are not listed", count - MOST_NOTICES)));
         }
-        path + mark.place.key
+        self.list
     }
+}
 
-    /// The ID that the input had, as WTF-8.
-    pub fn old_id(&self, mark: &Mark) -> Option<&[u8]> {
-        matches!(mark.form, Form::Text | Form::Digits).then(|| self.names.get(mark.old))
-    }
-
-    /// The ID that takes its place, for a mark that changes. `None` drops the member.
-    pub fn new_id(&self, mark: &Mark) -> Option<&[u8]> {
-        mark.new.map(|name| self.names.get(name))
-    }
-
+impl Report {
     pub fn is_quiet(&self) -> bool {
         let noted = |mark: &Mark| mark.lacks_result() || matches!(mark.answer, Answer::Duplicate | Answer::Orphan);
-        !self.needs_mending() && !self.marks.iter().any(|mark| mark.changes() || noted(mark))
+        self.notes.is_empty() && !self.marks.iter().any(|mark| mark.changes() || noted(mark))
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
+        self.marks.iter().filter(|mark| mark.changes()).map(|mark| Change {
+            at: mark.location(),
+            old: matches!(mark.form, Form::Text | Form::Digits).then(|| self.names.get(mark.old)),
+            new: mark.new.map(|name| self.names.get(name)),
+        })
+    }
+
+    /// The IDs that the output's calls have, and those of calls that only a result shows.
+    pub fn call_ids(&self) -> impl Iterator<Item = &[u8]> {
+        let is_call = |mark: &&Mark| {
+            mark.role == Role::Call || mark.role == Role::Result && matches!(mark.answer, Answer::Free | Answer::Orphan)
+        };
+        let ids = self.marks.iter().filter(is_call).filter(|mark| !mark.by_name);
+        ids.map(|mark| self.names.get(mark.new.unwrap_or(mark.old))).filter(|id| !id.is_empty())
+    }
+
+    pub fn path(&self, at: Location) -> String {
+        let mut number = itoa::Buffer::new();
+        let mut path = String::with_capacity(64);
+        path.extend([self.shape.history_key(), "[", number.format(at.message), "]"]);
+        if let Some(part) = at.part {
+            path.extend([".", self.shape.parts_key(), "[", number.format(part), "]"]);
+        }
+        for key in at.within.iter().chain([&at.key]).filter(|key| !key.is_empty()) {
+            path.extend([".", key]);
+        }
+        path
+    }
+
+    /// The mark's path and ID, and then `words`.
+    fn about(&self, mark: &Mark, words: &str) -> String {
+        let is_named = mark.by_name || matches!(mark.form, Form::Text | Form::Digits);
+        let id = if is_named { show(self.names.label(mark.old)) } else { "a missing ID".into() };
+        [&self.path(mark.location()), ": ", &id, " ", words].concat()
     }
 
     /// The code and message of each notice.
     pub fn notices(&self) -> Vec<(&'static str, String)> {
-        let mut notices = Vec::new();
-        let mut note = |code, mark: &Mark, words: &[&str]| {
-            let mut message = self.path(mark) + ": ";
-            message.push_str(&self.old_id(mark).map_or_else(|| "a missing ID".into(), show));
-            message.extend(words.iter().copied());
-            notices.push((code, message));
-        };
+        let mut notices = Notices::default();
         for mark in &self.marks {
-            if let Some(fault) = mark.fault {
-                let outcome =
-                    self.new_id(mark).map_or_else(|| "was dropped".into(), |id| "became ".to_owned() + &show(id));
-                match fault {
-                    Fault::Illegal => {
-                        note("illegal_id", mark, &[" is not legal for ", self.options.target.name, " and ", &outcome]);
-                    }
-                    Fault::Duplicate => note("duplicate_id", mark, &[" is already in use and ", &outcome]),
+            let outcome = || match mark.new {
+                Some(name) => format!("became {}", show(self.names.get(name))),
+                None => "was dropped".into(),
+            };
+            match mark.fault {
+                Some(IdFault::Illegal) => notices.add("illegal_id", || {
+                    self.about(mark, &format!("is not legal for {} and {}", self.target, outcome()))
+                }),
+                Some(IdFault::Duplicate) => {
+                    notices.add("duplicate_id", || self.about(mark, &format!("is already in use and {}", outcome())));
                 }
+                None => {}
             }
+            let mut add = |code, words| notices.add(code, || self.about(mark, words));
             if mark.collided {
-                note("collision", mark, &[" would have had the same ID as another call after rewriting"]);
+                add("collision", "would have had the same ID as another call after rewriting");
             }
-            match (mark.role, mark.answer) {
-                (Role::Result, Answer::Orphan) => note("orphan_result", mark, &[" answers no call"]),
-                (Role::Result, Answer::Duplicate) => {
-                    note("duplicate_result", mark, &[" answers a call that already has its result"]);
-                }
-                _ if mark.lacks_result() => note("missing_result", mark, &[" has no result"]),
+            match mark.answer {
+                Answer::Orphan => add("orphan_result", "answers no call"),
+                Answer::Duplicate => add("duplicate_result", "answers a call that already has its result"),
+                _ if mark.lacks_result() => add("missing_result", "has no result"),
                 _ => {}
             }
         }
-        for &(at, step) in &self.steps {
-            let (code, words) = match step {
-                Step::Stay => continue,
-                Step::Add => ("result_added", " was given an error result"),
-                Step::Move => ("result_moved", " had its result moved to where the target needs it"),
-                Step::ToText => ("result_to_text", " had its result turned into plain text"),
-            };
-            note(code, &self.marks[at], &[words]);
+        for note in &self.notes {
+            notices.add(note.code, || match note.subject {
+                Subject::Mark(at) => self.about(&self.marks[at as usize], note.words),
+                Subject::At(at) => [&self.path(at), ": ", note.words].concat(),
+                Subject::Request => note.words.into(),
+            });
         }
-        notices
+        notices.finish()
     }
 }

@@ -56,7 +56,7 @@ impl<'a> Cursor<'a> {
 
     /// Calls `each` before every element of an array, which it must read. Any other value is passed.
     #[inline(always)]
-    pub fn items(&mut self, mut each: impl FnMut(&mut Self) -> Result<(), Error>) -> Result<(), Error> {
+    pub fn items<E: From<Error>>(&mut self, mut each: impl FnMut(&mut Self) -> Result<(), E>) -> Result<(), E> {
         let mut more = self.enter(b'[')?;
         while more {
             each(self)?;
@@ -69,11 +69,11 @@ impl<'a> Cursor<'a> {
     ///
     /// `likely` only saves time. It names keys that need no escapes.
     #[inline(always)]
-    pub fn members<const N: usize>(
+    pub fn members<const N: usize, E: From<Error>>(
         &mut self,
         likely: [&[u8]; N],
-        mut each: impl FnMut(&mut Self, &[u8]) -> Result<(), Error>,
-    ) -> Result<(), Error> {
+        mut each: impl FnMut(&mut Self, &[u8]) -> Result<(), E>,
+    ) -> Result<(), E> {
         let mut more = self.enter(b'{')?;
         while more {
             self.peek();

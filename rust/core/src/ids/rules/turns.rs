@@ -1,0 +1,126 @@
+//! Rules for the order of speakers. They run last, on the new list of messages if there is one.
+
+use super::draft::Draft;
+use super::layout::{Entry, lay_out};
+use super::stand_ins;
+use crate::ids::edits::Built;
+use crate::ids::marks::Location;
+use crate::ids::outline::{Message, Speaker};
+use crate::ids::reader::Reader;
+use crate::ids::shape::Shape;
+
+type Layout<V> = Option<Vec<Entry<V>>>;
+
+/// The entries to work on, or `None` if the history is as it came and `is_faulty` finds nothing in it.
+fn take_entries<R: Reader>(
+    draft: &mut Draft<R>,
+    layout: &mut Layout<R::Value>,
+    is_faulty: impl FnOnce(&[Message<R::Value>]) -> bool,
+) -> Layout<R::Value> {
+    layout.take().or_else(|| is_faulty(&draft.outline.messages).then(|| lay_out(draft)))
+}
+
+/// Mistral: `Unexpected role 'user' after role 'tool'`.
+pub fn model_follows_results<R: Reader>(draft: &mut Draft<R>, layout: &mut Layout<R::Value>) {
+    const FAULT: (Speaker, Speaker) = (Speaker::Tool, Speaker::User);
+    if draft.outline.shape != Shape::Chat {
+        return;
+    }
+    let is_faulty = |all: &[Message<_>]| all.windows(2).any(|pair| (pair[0].speaker, pair[1].speaker) == FAULT);
+    let Some(entries) = take_entries(draft, layout, is_faulty) else { return };
+    let mended = layout.insert(Vec::with_capacity(entries.len() + 4));
+    for entry in entries {
+        if mended.last().is_some_and(|last| (last.speaker, entry.speaker) == FAULT) {
+            let at = Location::of_message(entry.position.min(draft.outline.messages.len() as u32 - 1), "");
+            draft.note("message_added", at, "a short assistant message was put between the results and the user's");
+            mended.push(Entry {
+                speaker: Speaker::Model,
+                position: entry.position,
+                built: Built::json(stand_ins::RECEIVED),
+            });
+        }
+        mended.push(entry);
+    }
+}
+
+/// Gemini: `function call turn comes immediately after a user turn or after a function response turn`.
+pub fn calls_follow_user<R: Reader>(draft: &mut Draft<R>, layout: &mut Layout<R::Value>) {
+    let (outline, shape) = (draft.outline, draft.outline.shape);
+    if !matches!(shape, Shape::Gemini | Shape::Chat) {
+        return;
+    }
+    let has_calls = |entry: &Entry<_>| {
+        entry.speaker == Speaker::Model && outline.has_calls(&outline.messages[entry.position as usize])
+    };
+    // Most histories have the user before each message of the model's, and need no closer look.
+    let may_be_faulty = |all: &[Message<_>]| {
+        let speakers = || all.iter().map(|message| message.speaker).filter(|&speaker| speaker != Speaker::Other);
+        std::iter::once(Speaker::Model)
+            .chain(speakers())
+            .zip(speakers())
+            .any(|pair| pair == (Speaker::Model, Speaker::Model))
+    };
+    let (was_rearranged, notes) = (layout.is_some(), draft.notes.len());
+    let Some(mut entries) = take_entries(draft, layout, may_be_faulty) else { return };
+    if shape == Shape::Gemini {
+        entries = merge_turns(draft, entries, has_calls);
+    }
+    let mut mended = Vec::with_capacity(entries.len() + 1);
+    let mut previous = draft.settings.stored.then_some(Speaker::User);
+    for entry in entries {
+        // Gemini's own shape takes several messages of calls in a row.
+        let lacks_user = previous.is_none() || previous == Some(Speaker::Model) && shape == Shape::Chat;
+        if lacks_user && has_calls(&entry) {
+            draft.note(
+                "message_added",
+                Location::of_message(entry.position, ""),
+                "a short user message was put before its calls",
+            );
+            let built =
+                stand_ins::user_message(shape, vec![stand_ins::text_part(shape, Built::text(stand_ins::GO_ON))]);
+            mended.push(Entry { speaker: Speaker::User, position: entry.position, built });
+        }
+        if entry.speaker != Speaker::Other {
+            previous = Some(entry.speaker);
+        }
+        mended.push(entry);
+    }
+    *layout = (was_rearranged || draft.notes.len() > notes).then_some(mended);
+}
+
+/// Makes one message of each turn of the model's that has both messages with calls and messages without.
+fn merge_turns<R: Reader>(
+    draft: &mut Draft<R>,
+    entries: Vec<Entry<R::Value>>,
+    has_calls: impl Fn(&Entry<R::Value>) -> bool,
+) -> Vec<Entry<R::Value>> {
+    let mut merged = Vec::with_capacity(entries.len());
+    let mut entries = entries.into_iter().peekable();
+    while let Some(first) = entries.next() {
+        let (start, by_model) = (merged.len(), first.speaker == Speaker::Model);
+        merged.push(first);
+        merged.extend(std::iter::from_fn(|| entries.next_if(|next| by_model && next.speaker == Speaker::Model)));
+        let turn = &merged[start..];
+        let Some(position) = turn.iter().find(|entry| has_calls(entry)).map(|entry| entry.position) else { continue };
+        if turn.iter().all(&has_calls) {
+            continue;
+        }
+        let mut parts = Vec::new();
+        for entry in merged.drain(start..) {
+            if let Built::WithParts(_, own) = entry.built {
+                parts.extend(own);
+            } else {
+                let message = &draft.outline.messages[entry.position as usize];
+                parts.extend(stand_ins::string_as_part(draft.reader, Shape::Gemini, &message.list));
+                parts.extend((0..message.part_count).map(|part| Built::Part(entry.position, part)));
+            }
+        }
+        draft.note(
+            "turns_merged",
+            Location::of_message(position, ""),
+            "the model's messages around its calls became one",
+        );
+        merged.push(Entry { speaker: Speaker::Model, position, built: Built::WithParts(position, parts) });
+    }
+    merged
+}

@@ -1,0 +1,166 @@
+//! JSON bytes behind `Reader`. A value is a range of the body.
+
+use std::borrow::Cow;
+
+use super::reader::{Form, Reader};
+use crate::json::{Cursor, Error, ErrorKind, scan, string};
+
+pub const MAX_DEPTH: usize = 128;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct RequestError {
+    pub message: &'static str,
+    pub offset: usize,
+}
+
+impl From<Error> for RequestError {
+    #[cold]
+    fn from(error: Error) -> Self {
+        let message = match error.kind {
+            ErrorKind::End => "the request body is cut off",
+            ErrorKind::Syntax => "the request body is not valid JSON",
+            ErrorKind::Depth => "the request body nests deeper than 128 levels",
+        };
+        Self { message, offset: error.offset }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Span {
+    pub start: u32,
+    pub end: u32,
+    /// It is a string with escapes.
+    escaped: bool,
+}
+
+impl Span {
+    #[inline(always)]
+    pub fn new(start: usize, end: usize) -> Self {
+        Self { start: start as u32, end: end as u32, escaped: false }
+    }
+
+    #[inline(always)]
+    pub fn raw(self, body: &[u8]) -> &[u8] {
+        &body[self.start as usize..self.end as usize]
+    }
+
+    #[inline(always)]
+    pub fn is_absent(self) -> bool {
+        self.end == 0
+    }
+}
+
+impl Reader for Cursor<'_> {
+    type Error = RequestError;
+    type Value = Span;
+
+    #[inline(always)]
+    fn skip(&mut self) -> Result<(), RequestError> {
+        Cursor::skip(self)?;
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn value(&mut self) -> Result<Span, RequestError> {
+        let (range, escaped) = Cursor::skip(self)?;
+        Ok(Span { escaped, ..Span::new(range.start, range.end) })
+    }
+
+    #[inline(always)]
+    fn items(&mut self, each: impl FnMut(&mut Self) -> Result<(), RequestError>) -> Result<Span, RequestError> {
+        if self.peek() != b'[' {
+            return self.value();
+        }
+        let start = self.position();
+        Cursor::items(self, each)?;
+        Ok(Span::new(start, self.position()))
+    }
+
+    #[inline(always)]
+    fn members<const N: usize>(
+        &mut self,
+        likely: [&[u8]; N],
+        each: impl FnMut(&mut Self, &[u8]) -> Result<(), RequestError>,
+    ) -> Result<Span, RequestError> {
+        self.peek();
+        let start = self.position();
+        Cursor::members(self, likely, each)?;
+        Ok(Span::new(start, self.position()))
+    }
+
+    #[inline(always)]
+    fn is_at_object(&mut self) -> bool {
+        self.peek() == b'{'
+    }
+
+    fn at(&self, value: &Span) -> Self {
+        Cursor::new(self.bytes(), value.start as usize, MAX_DEPTH)
+    }
+
+    #[inline(always)]
+    fn form(&self, value: &Span) -> Form {
+        if value.is_absent() {
+            return Form::Absent;
+        }
+        match scan::byte(self.bytes(), value.start as usize) {
+            b'"' => Form::Text,
+            b'{' => Form::Object,
+            b'[' => Form::List,
+            b'n' => Form::Null,
+            b't' => Form::True,
+            _ if is_whole_number(value.raw(self.bytes())) => Form::Digits,
+            _ => Form::Other,
+        }
+    }
+
+    #[inline(always)]
+    fn is_given(&self, value: &Span) -> bool {
+        !value.is_absent() && scan::byte(self.bytes(), value.start as usize) != b'n'
+    }
+
+    #[inline(always)]
+    fn is_empty(&self, value: &Span) -> bool {
+        match value.raw(self.bytes()) {
+            [] | [b'n', ..] | [b'"', b'"'] => true,
+            list @ [b'[', ..] => scan::skip_space(list, 1) == list.len() - 1,
+            _ => false,
+        }
+    }
+
+    #[inline(always)]
+    fn text<'a>(&'a self, value: &'a Span) -> Cow<'a, [u8]> {
+        match value.raw(self.bytes()) {
+            [b'"', body @ .., _] if string::is_utf8(body) => string::unescaped(body, value.escaped),
+            [b'"', body @ .., _] => {
+                string::unescaped(string::lossy(body).as_bytes(), value.escaped).into_owned().into()
+            }
+            digits if is_whole_number(digits) => Cow::Borrowed(digits),
+            _ => Cow::Borrowed(&[]),
+        }
+    }
+
+    #[inline(always)]
+    fn word<'a>(&'a self, value: &'a Span) -> Cow<'a, [u8]> {
+        match value.raw(self.bytes()) {
+            [b'"', body @ .., _] => string::unescaped(body, value.escaped),
+            _ => Cow::Borrowed(&[]),
+        }
+    }
+
+    fn json(&self, value: &Span) -> Result<String, RequestError> {
+        Ok(string::lossy(value.raw(self.bytes())).into_owned())
+    }
+
+    #[inline(always)]
+    fn span(&self, value: &Span) -> (u32, u32) {
+        (value.start, value.end)
+    }
+
+    fn refusal(&self, message: &'static str) -> RequestError {
+        RequestError { message, offset: self.position() }
+    }
+}
+
+fn is_whole_number(raw: &[u8]) -> bool {
+    raw.strip_prefix(b"-").unwrap_or(raw).iter().all(u8::is_ascii_digit)
+}
