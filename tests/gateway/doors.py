@@ -15,10 +15,11 @@ from google import genai
 from tests.data import STREAM_CASES
 
 from . import answers
-from .provider import Reply
+from .provider import EVENTSTREAM, JSON, SSE, Reply
 
 HELLO = [{"role": "user", "content": "Hello"}]
 WIRES = ["anthropic", "chat", "responses", "gemini"]
+ALL_WIRES = [*WIRES, "interactions", "converse"]
 PATHS = {
     "anthropic": "/v1/messages",
     "chat": "/v1/chat/completions",
@@ -39,7 +40,13 @@ def case_reply(name):
 def answer(wire, call=("read", {"path": "a.txt"})):
     """A sound answer: whole, and as frames."""
     whole, events = answers.build(wire, ["Hel", "lo"], call)
-    return json.dumps(whole).encode(), answers.sse_frames(wire, events)
+    frame = answers.aws_frames if wire == "converse" else answers.sse_frames
+    return json.dumps(whole).encode(), frame(wire, events)
+
+
+def reply_with_call(wire, stream, name="read", arguments=None):
+    whole, frames = answer(wire, (name, {"path": "secret.txt"} if arguments is None else arguments))
+    return Reply(frames, EVENTSTREAM if wire == "converse" else SSE) if stream else Reply(whole, JSON)
 
 
 def request_for(wire, stream=False, **fields):

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import sys
 import threading
 import zlib
 
@@ -9,11 +10,16 @@ import pytest
 
 import toolwire
 
-from .doors import CASES, PATHS, WIRES, answer, history
-from .provider import HOLD, JSON, SSE, Reply
+from .doors import ALL_WIRES, CASES, PATHS, answer, history, request_for
+from .provider import EVENTSTREAM, HOLD, JSON, SSE, Reply
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
 
 FAULTY = CASES["chat/snapshots"]["body"].encode()
-STREAM = {"model": "m", "stream": True}
+STREAM = request_for("chat", stream=True)
 
 
 def relayed(body, wire="chat"):
@@ -24,15 +30,15 @@ def without_comments(body):
     return b"\n".join(line for line in body.split(b"\n") if line and not line.startswith(b":"))
 
 
-@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("wire", ALL_WIRES)
 def test_a_sound_stream_without_calls_passes_byte_for_byte(door, provider, wire):
     frames = answer(wire, call=None)[1]
-    provider.reply = Reply(frames, {**SSE, "x-request-id": "r1"})
+    provider.reply = Reply(frames, {**(EVENTSTREAM if wire == "converse" else SSE), "x-request-id": "r1"})
     response = door.ask(wire, stream=True)
     assert (response.content, response.headers["x-request-id"]) == (b"".join(frames), "r1")
 
 
-@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("wire", ALL_WIRES)
 @pytest.mark.parametrize("headers", [JSON, SSE], ids=["json", "mislabelled"])
 def test_a_reply_that_is_not_streamed_passes_unchanged(door, provider, wire, headers):
     provider.reply = Reply(b"\n \n" + answer(wire)[0], headers)
@@ -101,8 +107,9 @@ def test_a_request_sent_in_chunks_is_rewritten_and_given_a_length(door, provider
         ("gzip", gzip.compress(FAULTY)),
         ("gzip", gzip.compress(FAULTY[:99]) + gzip.compress(FAULTY[99:])),
         ("deflate", zlib.compress(FAULTY)),
+        ("deflate", zlib.compress(FAULTY, wbits=-zlib.MAX_WBITS)),
     ],
-    ids=["gzip", "gzip-members", "deflate"],
+    ids=["gzip", "gzip-members", "deflate", "raw-deflate"],
 )
 @pytest.mark.parametrize("label", [SSE, JSON], ids=["sse", "mislabelled"])
 def test_a_compressed_stream_is_relayed(door, provider, coding, body, label):
@@ -164,3 +171,37 @@ def test_the_upstream_is_closed_when_the_client_leaves(door, provider):
     with door.client() as client, client.stream("POST", PATHS["chat"], json=STREAM) as response:
         next(response.iter_bytes())
     assert provider.requests[-1].hung_up.wait(30)
+
+
+COMPRESSORS = {"gzip": gzip.compress, "zstd": zstd.compress}
+
+
+@pytest.mark.parametrize("coding", COMPRESSORS)
+def test_a_compressed_request_is_read(door, provider, coding):
+    def send(id):
+        body = json.dumps(request_for("responses", True, input=history("responses", id, turns=1))).encode()
+        compressed = COMPRESSORS[coding](body)
+        response = door.post(PATHS["responses"], content=compressed, headers={"content-encoding": coding})
+        return body, compressed, response, provider.requests[-1]
+
+    faulty = CASES["responses/final-overrides-deltas"]["body"].encode()
+    provider.reply = Reply(faulty, {})  # with no content type, as Codex's backend answers
+    body, _, response, seen = send("x" * 69)
+    assert (seen.body, seen.headers["content-encoding"]) == (toolwire.rewrite_ids(body, "responses").body, None)
+    assert response.content == relayed(faulty, "responses")
+    _, compressed, response, seen = send("sound")
+    assert (seen.body, seen.headers["content-encoding"]) == (compressed, coding)
+    assert response.content == relayed(faulty, "responses")
+
+
+@pytest.mark.parametrize("coding", ["gzip", "zstd", "br"])
+def test_a_request_that_cannot_be_decompressed_is_left_to_the_provider(open_door, provider, coding):
+    provider.reply = Reply(FAULTY)
+    response = open_door().post(PATHS["chat"], content=b"not compressed", headers={"content-encoding": coding})
+    assert (provider.requests[-1].body, response.content) == (b"not compressed", relayed(FAULTY))
+
+
+def test_a_lone_surrogate_does_not_hide_the_model_or_the_stream(door, provider):
+    provider.reply = Reply(answer("chat")[0], JSON)
+    response = door.post(PATHS["chat"], content=json.dumps({"user": "\ud83d", **STREAM}))
+    assert response.content.endswith(b"data: [DONE]\n\n")

@@ -3,6 +3,7 @@
 import asyncio
 import gzip
 import importlib
+import socket
 
 import anthropic
 import pytest
@@ -13,7 +14,7 @@ from botocore.credentials import Credentials
 import toolwire.httpx2
 from toolwire import Finish, Refused
 
-from .doors import CASES, PATHS, Door, answer, history, settle
+from .doors import CASES, PATHS, Door, answer, history, request_for, settle
 from .provider import HOLD, JSON, SSE, TEXT, Reply, default_reply
 
 REQUEST = {"model": "anthropic.claude", "max_tokens": 9, "messages": history("anthropic", "ls:0")}
@@ -61,14 +62,18 @@ def test_a_refusal_is_not_retried(provider, stream):
         raise Refused("no tools today")
 
     sdk = Door(provider.url, toolwire.httpx2, {"on_call": refuse}).anthropic("Bedrock").with_options(max_retries=2)
-    with pytest.raises(anthropic.APIStatusError, match="can't be checked" if stream else "no tools today"):
-        sdk.messages.create(**{**REQUEST, "messages": []}, tools=[{"name": "rm"}], stream=stream)
+    with pytest.raises(anthropic.APIStatusError, match="no tools today"):
+        settle(sdk.messages.create(**{**REQUEST, "messages": []}, tools=[{"name": "rm"}], stream=stream))
     assert len(provider.requests) == 1
 
 
 def test_a_time_out_in_mid_stream_stays_a_time_out(provider, library, ours):
     provider.reply = Reply([answer("chat")[1][0], HOLD])
-    request = {"url": provider.url + PATHS["chat"], "json": {"stream": True}, "timeout": library.Timeout(30, read=0.2)}
+    request = {
+        "url": provider.url + PATHS["chat"],
+        "json": request_for("chat", True),
+        "timeout": library.Timeout(30, read=0.2),
+    }
     with pytest.raises(library.ReadTimeout):
         ours.Client().post(**request)
     with pytest.raises(library.ReadTimeout):
@@ -112,7 +117,7 @@ def test_a_stream_closed_unread_has_its_finish(provider, ours):
 
     async def leave():
         client = ours.AsyncClient(on_event=lambda event, _: events.append(event))
-        async with client, client.stream("POST", provider.url + PATHS["chat"], json={"stream": True}):
+        async with client, client.stream("POST", provider.url + PATHS["chat"], json=request_for("chat", True)):
             pass
 
     asyncio.run(leave())
@@ -123,6 +128,37 @@ def test_a_stream_closed_unread_has_its_finish(provider, ours):
 def test_more_than_a_hundred_streams_can_be_open_as_with_the_sdks_own_client(provider, ours):
     provider.reply = Reply([HOLD])
     with ours.Client(base_url=provider.url) as client:
-        request = client.build_request("POST", PATHS["chat"], json={"stream": True})
+        request = client.build_request("POST", PATHS["chat"], json=request_for("chat", True))
         responses = [client.send(request, stream=True) for _ in range(101)]
     assert {response.status_code for response in responses} == {200}
+
+
+def test_connections_are_kept_alive_as_the_anthropic_sdk_keeps_them(provider, ours):
+    def keeps_alive(response):
+        connection = response.extensions["network_stream"].get_extra_info("socket")
+        return bool(connection.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE))
+
+    async def ask():
+        async with ours.AsyncClient() as client:
+            return keeps_alive(await client.post(provider.url + "/v1/messages", json=REQUEST))
+
+    with ours.Client() as client:
+        assert keeps_alive(client.post(provider.url + "/v1/messages", json=REQUEST))
+    assert asyncio.run(ask())
+
+
+def test_a_slow_model_is_waited_for_as_long_as_the_sdks_wait(ours):
+    assert ours.Client().timeout.as_dict() == anthropic.DEFAULT_TIMEOUT.as_dict()
+    assert ours.AsyncClient(timeout=1).timeout.read == 1
+
+
+def test_repair_is_on_by_default_for_the_vendors_own_host(library, ours):
+    transport = library.MockTransport(lambda request: library.Response(400, content=request.content))
+    request = {"model": "claude", "messages": history("anthropic", "toolu_1", turns=1)[:-1]}
+
+    def length_sent(host, **options):
+        echoed = ours.Client(transport=transport, **options).post(f"https://{host}/v1/messages", json=request)
+        return len(echoed.json()["messages"])
+
+    assert length_sent("api.anthropic.com") == 3
+    assert length_sent("api.anthropic.com", repair=False) == length_sent("gateway.test") == 2

@@ -1,7 +1,5 @@
-"""`target`, `repair`, `on_call` and `on_event`, alike in every Python adapter."""
+"""`target`, `repair`, `live` and `on_event`, alike in every Python adapter."""
 
-import gzip
-import json
 import logging
 from contextlib import suppress
 
@@ -10,35 +8,14 @@ import httpx2
 import pytest
 
 import toolwire.httpx2
-from toolwire import BrokenToolCall, Finish, Notice, Refused, ToolCall, TruncatedError
+from toolwire import Finish, Notice, ToolCall, TruncatedError
 from toolwire.asgi import Middleware
 
-from .doors import HELLO, PATHS, WIRES, answer, case_reply, history
-from .provider import DROP, HOLD, JSON, SSE, Reply, json_reply
-from .servers import wait_until
+from .doors import ALL_WIRES, HELLO, PATHS, answer, case_reply, history, reply_with_call, request_for
+from .hooks import Log, allow_only_read
+from .provider import DROP, HOLD, JSON, Reply, json_reply
 
 streamed_or_not = pytest.mark.parametrize("stream", [False, True], ids=["whole", "streamed"])
-
-
-def allow_only_read(call, request):
-    if getattr(call, "name", None) != "read":
-        raise Refused('not "allowed"\n\nhere')
-
-
-class Log(list):
-    def __call__(self, event, request):
-        self.append(event)
-
-    def finish(self):
-        wait_until(lambda: any(isinstance(event, Finish) for event in self))
-        (finish,) = (event for event in self if isinstance(event, Finish))
-        assert finish is self[-1]
-        return finish
-
-
-def reply_with_call(wire, stream, name):
-    whole, frames = answer(wire, (name, {"path": "secret.txt"}))
-    return Reply(frames) if stream else Reply(whole, JSON)
 
 
 def test_a_named_target_overrides_the_route(open_door, provider):
@@ -71,110 +48,15 @@ def test_bad_options_fail_at_once(adapter):
         adapter(target="antropic")
     with pytest.raises(TypeError, match="async"):
         adapter(on_call=hook)
-
-
-@streamed_or_not
-def test_a_refused_call_never_reaches_the_client(open_door, provider, stream):
-    log = Log()
-    door = open_door(on_call=allow_only_read, on_event=log)
-    for wire in WIRES:
-        provider.reply = reply_with_call(wire, stream, "read")
-        assert b"secret.txt" in door.ask(wire, stream).content
-        assert log.finish().reason == "tool_calls"
-        log.clear()
-
-        provider.reply = reply_with_call(wire, stream, "rm")
-        response = door.ask(wire, stream)
-        assert response.status_code == (200 if stream else 403)
-        assert b"secret" not in response.content
-        with pytest.raises(toolwire.ProviderError, match='not "allowed"\n\nhere'):
-            list(toolwire.events([response.content], wire))
-        assert log.finish().usage.output_tokens == 7  # A refused call is still paid for.
-        assert [(type(event), event.reason) for event in log[:-1]] == [(BrokenToolCall, "refused")]
-        log.clear()
-
-
-@streamed_or_not
-def test_a_hook_that_crashes_refuses_the_call_and_keeps_its_message_to_itself(open_door, provider, stream):
-    provider.reply = reply_with_call("chat", stream, "read")
-    response = open_door(on_call=lambda *_: {}["secret"]).ask("chat", stream)
-    assert b"secret" not in response.content
-    assert b'"error"' in response.content
-
-
-def _chat_with_arguments(arguments, reason):
-    whole = json.loads(answer("chat", ("rm", {}))[0])
-    whole["choices"][0]["message"]["tool_calls"][0]["function"]["arguments"] = arguments
-    whole["choices"][0]["finish_reason"] = reason
-    return whole
-
-
-RM_WHOLE, RM_FRAMES = answer("chat", ("rm", {"path": "secret"}))
-SHELL = {"type": "local_shell_call", "id": "ls_1", "call_id": "c", "action": {"command": ["secret"]}}
-RM_TOOL = {"tools": [{"name": "secret"}]}
-SIDE_DOORS = {
-    "sse-unasked": (PATHS["chat"], {}, Reply(RM_FRAMES, JSON)),
-    "json-labelled-sse": (PATHS["chat"], {}, Reply(RM_WHOLE, SSE)),
-    "json-for-a-stream": (PATHS["chat"], {"stream": True}, Reply(RM_WHOLE, JSON)),
-    "text-plain": (PATHS["chat"], {}, Reply(RM_WHOLE, {"content-type": "text/plain"})),
-    "gzip": (PATHS["chat"], {}, Reply(gzip.compress(RM_WHOLE), {**JSON, "content-encoding": "gzip"})),
-    "unknown-coding": (PATHS["chat"], {}, Reply(RM_WHOLE, {**JSON, "content-encoding": "unknown"})),
-    "utf-16": (PATHS["chat"], {}, Reply(RM_WHOLE.decode().encode("utf-16"), JSON)),
-    "status-201": (PATHS["chat"], {}, Reply(RM_WHOLE, JSON, 201)),
-    "cut-body": (PATHS["chat"], {}, Reply(RM_WHOLE[:-30], JSON)),
-    "another-wires-body": (PATHS["anthropic"], {}, Reply(RM_WHOLE, JSON)),
-    "beside-an-error": (PATHS["chat"], {}, json_reply({"error": {"message": "m"}, **json.loads(RM_WHOLE)})),
-    "broken": (PATHS["chat"], {}, json_reply(_chat_with_arguments("{'path': 'secret'}", "tool_calls"))),
-    "cut-by-length": (PATHS["chat"], {}, json_reply(_chat_with_arguments('{"path": "secret', "length"))),
-    "built-in": (PATHS["responses"], {}, json_reply({**json.loads(answer("responses")[0]), "output": [SHELL]})),
-    "gemini-array": ("/v1beta/models/m:streamGenerateContent", RM_TOOL, None),
-    "converse": ("/model/m/converse", RM_TOOL, None),
-    "converse-stream": ("/model/m/converse-stream", RM_TOOL, None),
-    "bedrock": ("/model/anthropic.m/invoke", RM_TOOL, None),
-    "bedrock-stream": ("/model/anthropic.m/invoke-with-response-stream", RM_TOOL, None),
-}
-
-
-def test_no_call_slips_past_on_call(open_door, provider):
-    door, default_reply = open_door(on_call=allow_only_read), provider.reply
-    for name, (path, request, reply) in SIDE_DOORS.items():
-        provider.reply = reply or default_reply
-        response = door.post(path, json=request)
-        assert b"secret" not in response.content, name
-        assert b'"message"' in response.content, name
-        assert response.status_code in (403, 502) or b'"error"' in response.content, name
-
-
-@streamed_or_not
-def test_a_stored_response_is_checked_but_not_counted_again(open_door, provider, stream):
-    log = Log()
-    provider.reply = reply_with_call("responses", stream, "rm")
-    with open_door(on_call=allow_only_read, on_event=log).client() as client:
-        response = client.get("/v1/responses/resp_1", params={"stream": stream})
-    assert b"secret" not in response.content
-    assert b"allowed" in response.content
-    assert log == []
-
-
-def test_on_call_lets_replies_without_calls_through(open_door, provider):
-    door = open_door(on_call=allow_only_read)
-    queued = {"id": "resp_1", "object": "response", "status": "queued", "output": [], "error": None}
-    for path, reply in [
-        ("/v1/messages/count_tokens", json_reply({"input_tokens": 1})),
-        (PATHS["responses"], json_reply(queued)),
-        (PATHS["chat"], json_reply({"error": {"message": "no credit"}})),
-        (PATHS["chat"], json_reply({"error": {"message": "slow down"}}, 429)),
-    ]:
-        provider.reply = reply
-        response = door.post(path, json={})
-        assert (response.status_code, response.content) == (reply.status, reply.body)
+    with pytest.raises(ValueError, match="live"):
+        adapter(live=True, on_call=allow_only_read)
 
 
 @streamed_or_not
 def test_on_event_gets_the_calls_and_one_finish_with_usage(open_door, provider, stream):
     log = Log()
     door = open_door(on_event=log)
-    for wire in WIRES:
+    for wire in ALL_WIRES:
         provider.reply = reply_with_call(wire, stream, "read")
         door.ask(wire, stream)
         usage = log.finish().usage
@@ -195,8 +77,9 @@ def test_hooks_are_shown_the_request_as_it_was_sent(open_door):
 def test_on_event_gets_the_usage_so_far_when_the_client_leaves(open_door, provider):
     log = Log()
     provider.reply = Reply([*answer("anthropic")[1][:3], HOLD])
-    with open_door(on_event=log).client() as client, client.stream("POST", "/v1/messages", json={"stream": True}) as r:
-        next(r.iter_bytes())
+    request = request_for("anthropic", stream=True)
+    with open_door(on_event=log).client() as client, client.stream("POST", "/v1/messages", json=request) as response:
+        next(response.iter_bytes())
     finish = log.finish()
     assert (type(finish.error), finish.usage.input_tokens) == (TruncatedError, 12)
 
@@ -209,9 +92,9 @@ def test_on_event_gets_the_usage_so_far_when_the_client_leaves(open_door, provid
         (Reply([DROP], JSON), "error"),
         (Reply([b'{"id": "msg', DROP], JSON), "error"),
         (Reply([answer("anthropic")[1][0], DROP]), "error"),
-        (Reply([b"\0"], {"content-type": "application/vnd.amazon.eventstream"}), "other"),
+        (Reply([b"<html>"], {"content-type": "text/html"}), "other"),
     ],
-    ids=["status", "no-head", "no-body", "cut-whole", "cut-stream", "binary"],
+    ids=["status", "no-head", "no-body", "cut-whole", "cut-stream", "html"],
 )
 @pytest.mark.parametrize("on_call", [None, allow_only_read])
 def test_every_other_ending_gives_one_finish_too(open_door, provider, reply, reason, on_call):
@@ -241,3 +124,54 @@ def test_notices_go_to_the_hook_and_as_single_lines_to_the_logger(open_door, pro
     assert len(codes) >= 2
     assert sorted(line.partition(":")[0] for line in lines) == sorted(codes)
     assert all(line.isprintable() for line in lines)
+
+
+def test_a_named_target_leaves_the_shapes_that_it_lacks_their_own(open_door):
+    request = {"model": "m", "messages": history("anthropic", "ls:0")}
+    assert open_door(target="openai").post(PATHS["anthropic"], json=request).status_code == 200
+
+
+@pytest.mark.parametrize("model", ["kimi-k2", "gemini-3-pro"])
+def test_a_model_that_reads_its_ids_back_keeps_them_on_an_unknown_host(open_door, provider, model):
+    messages = history("anthropic", "functions.ls:0", turns=1)
+    open_door().post(PATHS["anthropic"], json={"model": model, "messages": messages})
+    assert provider.requests[-1].json()["messages"] == messages
+
+
+@pytest.mark.parametrize("wire", ["chat", "responses", "anthropic"])
+def test_live_arguments_go_out_before_the_call_is_whole(open_door, provider, wire):
+    frames = answer(wire, ("read", {"path": "the-start-of-a-long-name-and-its-end"}))[1]
+    first_piece = next(number for number, frame in enumerate(frames) if b"the-start" in frame)
+    provider.reply = Reply([*frames[: first_piece + 1], HOLD])
+    request = request_for(wire, stream=True)
+    with open_door(live=True).client() as client, client.stream("POST", PATHS[wire], json=request) as response:
+        assert any("the-start" in line for line in response.iter_lines())
+
+
+@streamed_or_not
+def test_a_broken_call_is_logged_without_its_arguments(open_door, provider, caplog, stream):
+    log = Log()
+    whole, frames = answer("chat", ("read", {"path": "secret"}))
+    whole, *frames = (each.replace(b'\\"}"', b'\\"]"') for each in (whole, *frames))
+    provider.reply = Reply(frames) if stream else Reply(whole, JSON)
+    with caplog.at_level(logging.WARNING, "toolwire"):
+        open_door(on_event=log).ask("chat", stream)
+        log.finish()
+    lines = [record.getMessage() for record in caplog.records if record.name == "toolwire"]
+    assert lines == ["broken_call: 'call 0 to read: invalid_json'"]
+
+
+def test_the_cost_of_reporting_is_bounded(open_door):
+    log = Log()
+    messages = [{"role": "assistant", "content": [{"type": "tool_use"}] * 20_000}]
+    open_door(on_event=log).post(PATHS["anthropic"], json={"model": "m", "messages": messages})
+    log.finish()
+    assert 1 < len(log) < 1000
+
+
+def test_a_request_with_too_many_calls_goes_on_unchanged(open_door, provider, caplog):
+    body = b'{"model":"m","messages":[{"role":"assistant","content":[%b{}]}]}' % (b'{"type":"tool_use"},' * 200_000)
+    provider.reply = json_reply({}, 400)
+    open_door().post(PATHS["anthropic"], content=body)
+    assert provider.requests[-1].body == body
+    assert "a request passes unchanged" in caplog.text

@@ -109,15 +109,18 @@ def test_a_client_that_appends_deltas_gets_the_right_calls(door, direct, provide
 
 
 @pytest.mark.parametrize(
-    "name",
-    [
-        "responses/unreadable-final-is-broken",
-        "chat/cut-but-labelled-tool-calls",
-        "anthropic/invalid-json",
-        "gemini/partial-args-cut",
-    ],
+    "name", ["responses/unreadable-final-is-broken", "chat/cut-but-labelled-tool-calls", "anthropic/invalid-json"]
 )
-def test_a_broken_call_becomes_an_error(door, direct, provider, name):
+def test_a_broken_call_gets_a_sentence_for_its_arguments(door, provider, name):
+    provider.reply = case_reply(name)
+    arguments = door.appended_calls(CASES[name]["wire"])[-1][1]
+    assert isinstance(arguments, str)
+    assert "not run" in arguments
+    assert "{" not in arguments
+
+
+def test_a_broken_call_that_the_wire_cannot_carry_becomes_an_error(door, direct, provider):
+    name = "gemini/partial-args-cut"
     provider.reply = Reply(CASES[name]["body"].replace("MAX_TOKENS", "STOP").encode())  # under a success label
     assert direct.appended_calls(CASES[name]["wire"])
     with pytest.raises(SDK_ERRORS):

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from .._backend import core
 from .._errors import RequestError, TruncatedError
 from .._events import Event, Finish, Item, ToolCall
 from ._codings import CodingError, decompress_request, readable_codings
 from ._http import Head
-from ._interim import core
 from ._options import Options, log_events, logger
 from ._reading import open_reply
 from ._replies import Context, Reply

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from ._http import Head
-from ._replies import Context, Whole
+from ._codings import CodingError, Inflater
+from ._http import Head, without
+from ._replies import BAD_COMPRESSION, Context, Whole
 from ._sniff import holds_a_call
 
 
@@ -18,8 +19,9 @@ class GeminiArray(Whole):
     _INSIDE_A_STRING = re.compile(rb'["\\]')
 
     def __init__(self, context: Context, upstream: Head) -> None:
-        super().__init__(context, upstream)
-        self.head = upstream
+        self.head = Head(upstream.status, without(upstream.headers, b"content-encoding"))
+        super().__init__(context, self.head)
+        self._upstream_inflater = Inflater(upstream.coding)
         self._unsent = bytearray()
         self._sent_bytes = 0
         self._position = 0  # in `_unsent`, of the first byte that has not been looked at
@@ -28,6 +30,13 @@ class GeminiArray(Whole):
         self._is_holding = False
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
+        try:
+            for piece in self._upstream_inflater.pieces(chunk):
+                yield from self._feed_plain(piece)
+        except CodingError:
+            self.abort(BAD_COMPRESSION)  # The client finds the array unfinished.
+
+    def _feed_plain(self, chunk: bytes) -> Iterator[bytes]:
         was_passing = self._has_given_up
         for output in super().feed(chunk):
             yield output if was_passing else output[self._sent_bytes :]

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
+from .._backend import core
 from .._events import BrokenToolCall, Event, Item, Notice, ToolCall
-from ._interim import core
 from ._request import Request
 
 Target: TypeAlias = str | Callable[[Request], str | None] | None

@@ -34,7 +34,7 @@ def open_reply(context: Context, head: Head) -> Reply | None:
     return _Undecided(context, head)
 
 
-def _choose(context: Context, head: Head, form: Form) -> Reply:
+def _choose(context: Context, head: Head, form: Form, *, is_array: bool = False) -> Reply:
     # An app may have a path such as GET /surveys/1/responses/5 for itself, and send its own events there.
     is_on_the_wire = context.kind == "turn" or (context.kind == "stored" and context.wants_stream)
     match form:
@@ -46,7 +46,7 @@ def _choose(context: Context, head: Head, form: Form) -> Reply:
             return Relayed(context, head, is_binary=True)
         case "json" if is_on_the_wire and context.wants_stream and not context.wants_binary:
             return Relayed(context, head, is_binary=False)
-        case "json" if context.wire == "gemini" and _may_send_early(context, head):
+        case "json" if is_array and context.wire == "gemini" and _may_send_early(context, head):
             return GeminiArray(context, head)
         case "json":
             return Whole(context, head)
@@ -56,9 +56,8 @@ def _choose(context: Context, head: Head, form: Form) -> Reply:
 
 
 def _may_send_early(context: Context, head: Head) -> bool:
-    """Whether a JSON reply's head stays true whatever mending does to the body."""
-    is_plain = head.coding == "identity" and not head.get(b"content-length")
-    return is_plain and context.on_call is None and not context.wants_stream
+    """Whether a JSON reply's status and length need not wait for what mending does to the body."""
+    return context.on_call is None and not context.wants_stream and not head.get(b"content-length")
 
 
 class _Undecided(Reply):
@@ -73,7 +72,8 @@ class _Undecided(Reply):
 
     def feed(self, chunk: bytes) -> Iterator[bytes]:
         if not self._chosen:
-            if not self._held and chunk.isspace() and _may_send_early(self._context, self._upstream):
+            is_blank = not self._held and self._upstream.coding == "identity" and chunk.isspace()
+            if is_blank and _may_send_early(self._context, self._upstream):
                 # DeepSeek and OpenRouter send blank lines while the model works, so that clients don't time out.
                 self.head = self._upstream
                 yield chunk
@@ -81,7 +81,8 @@ class _Undecided(Reply):
             self._held += chunk
             if (form := self._sniff(chunk)) is None:
                 return
-            self._chosen, chunk = _choose(self._context, self._upstream, form), bytes(self._held)
+            self._chosen = _choose(self._context, self._upstream, form, is_array=self._start.startswith(b"["))
+            chunk = bytes(self._held)
             self._held.clear()
             if self._chosen.head:
                 yield self._given(b"")

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from .._backend import core
 from .._errors import RequestError
-from ._interim import core
 from ._routes import Route, find_route
 
 

@@ -3,14 +3,15 @@
 Both steps are pure functions that return plain data, so the sidecar asks once and keeps the answer.
 """
 
+import posixpath
 import re
 from functools import lru_cache
 from typing import Literal, TypeAlias
 
 from msgspec import Struct, structs
 
+from .._backend import core
 from .._events import Wire
-from ._interim import core
 
 ReplyKind: TypeAlias = Literal["turn", "stored", "listed", "foreign", "none"]
 """What a reply may hold.
@@ -114,12 +115,15 @@ _ROUTES = [
 _GOOGLE_MODEL = re.compile(r"/(?:tunedM|m)odels/([^/]+):\w+/*$")
 _BEDROCK_MODEL = re.compile(r"/model/(.+)/(?:converse|invoke)(-stream|-with-response-stream)?/*$")
 _MODEL_SOCKET = re.compile(rf"(/responses|/realtime|{_VERSION}/live(/.+)?|/interactions|Bidi\w+)/*$", re.IGNORECASE)
+_NOT_PATH = re.compile(r"[?#].*|;[^/]*", re.DOTALL)
 _LONGEST_PATH = 4096  # Bedrock's model IDs, the longest part, have at most 2,048 characters.
 
 
 def find_route(method: str, host: str, path: str) -> Route | None:
     """`path` is percent-decoded and has no query. Any host may serve any route."""
-    return _find_route(method, path[-_LONGEST_PATH:])
+    # A gateway's own HTTP client may turn /chat/./completions or /chat/completions%3F into the real route.
+    resolved = posixpath.normpath(_NOT_PATH.sub("", path))
+    return _find_route(method, resolved[-_LONGEST_PATH:]) or _find_route(method, path[-_LONGEST_PATH:])
 
 
 @lru_cache(maxsize=256)
