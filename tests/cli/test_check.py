@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.data import STREAM_CASES
+from tests.data import LLAMACPP_CASES, STREAM_CASES
 
 from .samples import BODIES, HISTORY, ONE_FOR_EACH_WIRE, STREAM
 
@@ -73,5 +73,27 @@ def test_a_result_in_the_wrong_place(toolwire):
 
 
 def test_a_request_that_has_nothing_to_check(toolwire):
-    status, _, err = toolwire("check", '{"contents": []}')
+    status, _, err = toolwire("check", '{"input": 1}')
     assert (status, 'no "messages"' in err) == (2, True)
+
+
+@pytest.mark.parametrize("case", [c for c in LLAMACPP_CASES if c["wire"] == "responses"], ids=lambda c: c["name"])
+def test_llamacpps_responses_break_a_client_until_they_are_relayed(toolwire, case):
+    status, out, _ = toolwire("check", case["body"])
+    assert (status, b"does not mend" in out) == (1, False)
+    if not case["broken"]:
+        assert toolwire("check", toolwire("relay", case["body"]).out).status == 0
+
+
+def test_a_comment_that_geminis_sdk_would_trip_on(toolwire):
+    out = toolwire("check", b": keep-alive\n\n" + BODIES["gemini/parallel-no-ids"]).out
+    assert b"makes google-genai raise; toolwire relay mends that" in out
+
+
+def test_a_history_without_calls_is_checked_too(toolwire):
+    thinking = {
+        "role": "assistant",
+        "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "text", "text": "a"}],
+    }
+    status, out, _ = toolwire("check", json.dumps({"messages": [{"role": "user", "content": "Hello"}, thinking]}))
+    assert (status, out.endswith(b"under toolwire rewrite --repair\n")) == (1, True)

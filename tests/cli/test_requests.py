@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.data import REQUEST_CASES
+from tests.data import CASES, REQUEST_CASES, read_lines
 from toolwire import rewrite_ids
 
 from .samples import HISTORY, STREAM
@@ -81,3 +81,40 @@ def test_unreadable_input_gets_one_line(toolwire, body, options, cause):
     status, out, err = toolwire("rewrite", body, *options)
     assert (status, out, len(err.splitlines())) == (2, b"", 1)
     assert cause in err
+
+
+@pytest.mark.parametrize("case", read_lines(CASES / "histories.jsonl"), ids=lambda case: case["name"])
+def test_a_history_is_repaired_as_the_library_does(toolwire, case):
+    body = case["body"].encode() if isinstance(case["body"], str) else json.dumps(case["body"]).encode()
+    options = ["--target", case["target"], *(["--model", case["model"]] if case["model"] else [])]
+    expected = rewrite_ids(body, case["target"], wire=case["wire"], model=case["model"], repair=True).body
+    assert toolwire("rewrite", body, "--repair", *options)[:2] == (0, expected)
+    assert toolwire("check", body, *options).status == (0 if expected is body else 1)
+
+
+GEMINI_TURNS = [
+    {"role": "user", "parts": [{"text": "Hello"}]},
+    {"role": "model", "parts": [{"functionCall": {"name": "ls", "args": {}}}]},
+    {"role": "user", "parts": [{"functionResponse": {"name": "ls", "response": {}}}]},
+]
+
+
+@pytest.mark.parametrize("document", [{"contents": GEMINI_TURNS}, GEMINI_TURNS], ids=["request", "list"])
+def test_geminis_rules_follow_the_model(toolwire, document):
+    body = json.dumps(document)
+    assert toolwire("check", body, "--model", "gemini-2.5-pro").status == 0
+    assert b"in the gemini shape, checked for gemini\nfault" in toolwire("check", body, "--model", "gemini-3-pro").out
+    mended = toolwire("rewrite", body, "--repair", "--model", "gemini-3-pro").out
+    assert (type(json.loads(mended)), b"thoughtSignature" in mended) == (type(document), True)
+
+
+def test_a_repaired_list_of_converse_messages_stays_a_list(toolwire):
+    call = {"role": "assistant", "content": [{"toolUse": {"toolUseId": "a", "name": "ls", "input": {}}}]}
+    status, out, _ = toolwire("rewrite", json.dumps([call]), "--repair")
+    assert (status, [message["role"] for message in json.loads(out)]) == (0, ["assistant", "user"])
+
+
+def test_an_interactions_request(toolwire):
+    steps = [{"type": "function_call", "id": "a", "name": "ls", "arguments": {}}, {"type": "user_input", "content": []}]
+    status, out, _ = toolwire("check", json.dumps({"model": "gemini-3-pro", "input": steps}))
+    assert (status, b"in the interactions shape" in out) == (1, True)

@@ -113,6 +113,12 @@ def test_an_error_body_shows_no_wire_and_is_still_read(toolwire):
     assert toolwire("relay", body).out.startswith(b"event: error\n")
 
 
+def test_relay_live_keeps_the_pieces(toolwire):
+    body = BODIES["chat/plain"]
+    live = toolwire("relay", body, "--live").out
+    assert live == b"".join(relay([body], "chat", live=True)) != toolwire("relay", body).out
+
+
 def test_no_text(toolwire):
     assert [row["event"] for row in rows(toolwire("events", STREAM, "--no-text").out)] == [
         "Notice",

@@ -14,7 +14,7 @@ from ._output import complain
 COMMANDS = {
     "events": (events, "print a stream's text, tool calls and end"),
     "relay": (relay, "write a stream again, with each tool call whole"),
-    "rewrite": (rewrite, "make a request's tool-call IDs legal, unique and paired"),
+    "rewrite": (rewrite, "make a request's history acceptable to a target"),
     "check": (check, "say what is wrong with a stream or a request"),
     "serve": (serve, "run a sidecar in front of a provider"),
 }

@@ -1,6 +1,7 @@
 """A plain client: it reads frames by the standard, and appends each delta to the call at its index."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -8,8 +9,11 @@ from dataclasses import dataclass
 from .._backend import core
 from .._errors import LimitError
 from .._events import Frame, Wire
+from ._eventstream import EventStreamParser
+from ._sdk_rules import SdkRules
 
-_LAST_EVENTS = ("message_stop", "response.completed", "response.incomplete", "response.failed")
+_LAST_EVENTS = ("response.completed", "response.incomplete", "response.failed")
+_PARTIAL_ARGS = re.compile(r'"(partialArgs|partial_args|willContinue|will_continue)"\s*:')
 
 
 @dataclass
@@ -73,8 +77,48 @@ def _anthropic(payload: object) -> Iterator[Piece]:
             yield Piece(at.get("index"), arguments=arguments)
 
 
-# Gemini has no deltas to append: its calls come whole, or as values with their paths.
-_READERS = {"responses": _responses, "chat": _chat, "anthropic": _anthropic}
+def _converse(payload: object) -> Iterator[Piece]:
+    match payload:
+        case {"contentBlockStart": {"start": {"toolUse": {**call}}, **at}} if call.get("type") != "server_tool_use":
+            yield Piece(at.get("contentBlockIndex"), call.get("toolUseId"), call.get("name"))
+        case {"contentBlockDelta": {"delta": {"toolUse": {"input": arguments}}, **at}}:
+            yield Piece(at.get("contentBlockIndex"), arguments=arguments)
+
+
+def _interactions(payload: object) -> Iterator[Piece]:
+    match payload:
+        case {"event_type": "step.start", "step": {"type": "function_call", **step}, **at}:
+            whole = json.dumps(step.get("arguments") or {})
+            yield Piece(at.get("index"), step.get("id"), step.get("name"), whole=whole)
+        case {"event_type": "step.delta", "delta": {"type": "arguments_delta", **delta}, **at}:
+            yield Piece(at.get("index"), arguments=delta.get("arguments"))
+
+
+def _gemini(payload: object) -> Iterator[Piece]:
+    """Gemini has no deltas to append: a client takes each part for a whole call."""
+    match payload:
+        case {"candidates": [*candidates]}:
+            for candidate in candidates:
+                match candidate:
+                    case {"content": {"parts": [*parts]}}:
+                        yield from filter(None, map(_gemini_part, parts))
+
+
+def _gemini_part(part: object) -> Piece | None:
+    match part:
+        case {"functionCall": {**call}} | {"function_call": {**call}}:
+            return Piece(object(), None, call.get("name"), whole=json.dumps(call.get("args") or {}), takes_id=False)
+    return None
+
+
+_READERS = {
+    "gemini": _gemini,
+    "responses": _responses,
+    "chat": _chat,
+    "anthropic": _anthropic,
+    "converse": _converse,
+    "interactions": _interactions,
+}
 
 
 def _join(parts: Iterator[object]) -> str:
@@ -82,26 +126,35 @@ def _join(parts: Iterator[object]) -> str:
 
 
 class AppendingClient:
-    def __init__(self, wire: Wire) -> None:
+    def __init__(self, wire: Wire, *, is_binary: bool) -> None:
         self.wire = wire
-        self.appends = wire in _READERS
+        self.has_partial_args = False
         self.ran_together = False
         self.unnamed_events = False
         self.unterminated = False
-        self._parser = core.FrameParser()
+        self.sdk_rules = SdkRules(wire)
+        self._is_binary = is_binary
+        self._parser = EventStreamParser() if is_binary else core.FrameParser()
         self._pieces: dict[str, list[Piece]] = {}
         self._ended = False
 
     def feed(self, chunk: bytes) -> None:
+        if self._ended:
+            return
+        if self.wire == "gemini":
+            for line in chunk.splitlines(keepends=True):
+                self.sdk_rules.see_gemini_line(line)
         try:
-            for frame in () if self._ended else self._parser.feed(chunk):
+            for frame in self._parser.feed(chunk):
                 self._read(frame)
         except LimitError:
             self.ran_together = self._ended = True
 
     def close(self) -> None:
         """Reads the last event even if it has no blank line after it."""
-        for frame in () if self._ended else self._parser.feed(b"\n\n"):
+        if self._ended or self._is_binary:
+            return
+        for frame in self._parser.feed(b"\n\n"):
             self.unterminated = True
             self._read(frame)
 
@@ -129,15 +182,20 @@ class AppendingClient:
         return False
 
     def _read(self, frame: Frame) -> None:
-        self._ended |= frame.data.strip() == "[DONE]"
+        self._ended |= frame.data.strip() == "[DONE]" and self.wire != "anthropic"
         if self._ended:
             return
         try:
             payload = json.loads(frame.data)
         except (ValueError, RecursionError):
-            self.ran_together |= "\n" in frame.data.strip()
+            if "\n" in frame.data.strip() and not self._is_binary:
+                self.ran_together = True
+            else:
+                self.sdk_rules.see_unreadable(frame)
             return
+        self.sdk_rules.see(payload)
         self.unnamed_events |= frame.event == "message"
         self._ended = isinstance(payload, dict) and payload.get("type") in _LAST_EVENTS
-        for piece in _READERS[self.wire](payload) if self.appends else ():
+        self.has_partial_args |= self.wire == "gemini" and _PARTIAL_ARGS.search(frame.data) is not None
+        for piece in _READERS[self.wire](payload):
             self._pieces.setdefault(repr(piece.place), []).append(piece)

@@ -3,9 +3,10 @@
 import json
 import re
 from codecs import BOM_UTF8
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterator
 
+from .._backend import core
 from .._events import BrokenToolCall, Event, Finish, Notice, ToolCall, Wire
 from ._client import AppendedCall, AppendingClient
 from ._input import Source
@@ -28,50 +29,82 @@ def _show(call: ToolCall | AppendedCall) -> str:
 
 
 class Findings:
-    """Reads a stream twice at once: as toolwire does, and as a plain client would."""
+    """Reads a stream three ways at once: as the assembler, the relay and a plain client do."""
 
     def __init__(self, source: Source, wire: Wire) -> None:
-        self._client = AppendingClient(wire)
+        self._client = AppendingClient(wire, is_binary=source.is_binary)
+        self._relay = core.Relay(wire)
+        self._client_behind_relay = AppendingClient(wire, is_binary=source.is_binary or wire == "converse")
+        self._relay_notices: list[Notice] = []
+        self._is_binary = source.is_binary
         first = next(filter(None, map(_VISIBLE.search, source.look_ahead())), None)
-        self.framed = not first or first[0] not in b"{["
+        self.framed = source.is_binary or not first or first[0] not in b"{["
         self._events: list[Event] = []
         self._last_line = source.first_line
-        for events in assemble(self._shared_with_client(source), wire, text=False):
+        chunks = self._binary_chunks(source) if source.is_binary else self._lines(source)
+        chunks = self._also_relayed(chunks)
+        for events in assemble(chunks, wire, text=False):
             self._events += (
                 event for event in events if isinstance(event, Notice | ToolCall | BrokenToolCall | Finish)
             )
-        self._client.close()
-        self.calls = [event for event in self._events if isinstance(event, ToolCall)]
         self.finish = next(event for event in self._events if isinstance(event, Finish))
+        if wire == "anthropic" and not self.finish.error:
+            deque(chunks, maxlen=0)  # Its SDK reads on past message_stop, and trips on a [DONE] there.
+        self._client.close()
+        self._see_relayed(self._relay.close())
+        self.calls = [event for event in self._events if isinstance(event, ToolCall)]
 
-    def _shared_with_client(self, source: Source) -> Iterator[bytes]:
-        """Gives a line at a time, so that an error can be placed."""
+    def _also_relayed(self, chunks: Iterator[bytes]) -> Iterator[bytes]:
+        for chunk in chunks:
+            self._see_relayed(self._relay.feed(chunk))
+            yield chunk
+
+    def _see_relayed(self, output: bytes) -> None:
+        self._client_behind_relay.feed(output)
+        self._relay_notices += (event for event in self._relay.take_events() if isinstance(event, Notice))
+
+    def _binary_chunks(self, source: Source) -> Iterator[bytes]:
+        for chunk in source:
+            self._client.feed(chunk)
+            yield chunk
+
+    def _lines(self, source: Source) -> Iterator[bytes]:
+        """Gives a line at a time, so that an error can be placed. The client reads each one too."""
         # Payloads that were saved one to a line are given their framing back.
         self._client.feed(b"" if self.framed else b"data: ")
         number = source.first_line
         for line in (line for chunk in source for line in chunk.splitlines(keepends=True)):
             self._client.feed(line if self.framed else re.sub(rb"[\r\n]", b"\n\ndata: ", line.removeprefix(BOM_UTF8)))
-            self._last_line = number if line.strip() else self._last_line
-            number += line.endswith(b"\n")
+            if line.strip():
+                self._last_line = number
+            if line.endswith(b"\n"):
+                number += 1
             yield line
 
     def faults(self) -> Iterator[str]:
         for event in self._events:
             if isinstance(event, Finish) and event.error:
-                yield f"line {self._last_line}: {unmended(event)}; toolwire ends there, keeping whole calls"
+                place = "" if self._is_binary else f"line {self._last_line}: "
+                yield f"{place}{unmended(event)}; toolwire ends there, keeping whole calls"
             elif isinstance(event, BrokenToolCall):
                 yield f"{unmended(event)}; toolwire does not hand it over"
             elif isinstance(event, Notice):
                 yield event.message
         for call_id, count in Counter((call.choice, call.id) for call in self.calls).items():
             if count > 1:
-                yield f"{count} calls share the ID {shorten(call_id[1])}; toolwire keeps them apart"
+                yield f"{count} calls share the ID {shorten(call_id[1])}; toolwire relay gives each its own"
+        told = {event.code for event in self._events if isinstance(event, Notice)} | {"shared_id"}
+        yield from (notice.message for notice in self._relay_notices if notice.code not in told)
         if not self.finish.error:
             yield from self._client_faults()
 
     def notes(self) -> Iterator[str]:
         if self.framed and self._client.unterminated and not self.finish.error:
             yield "no blank line follows the last event; if it was sent that way, a standard parser drops it"
+        if self._client.sdk_rules.is_resumed:
+            yield "it is a resumed stream, so calls may have gone to the client before it began"
+        if self._client.has_partial_args:
+            yield "arguments come as partialArgs, which a client asks for and joins itself; toolwire gives whole calls"
         label = self.finish.provider_reason
         if self.finish.reason == "tool_calls" and label in ("stop", "end_turn"):
             yield f"the reply has calls, but its finish reason is {label}; toolwire gives tool_calls"
@@ -83,10 +116,13 @@ class Findings:
             return
         if self.framed and client.wire == "anthropic" and client.unnamed_events:
             yield "events have no event: line, so Anthropic's SDK skips them; toolwire relay adds the lines"
+        if self.framed and (fault := client.sdk_rules.fault):
+            is_mended = self._client_behind_relay.sdk_rules.fault != fault
+            yield f"{fault}; toolwire relay {'mends' if is_mended else 'does not mend'} that"
         if client.misnumbered():
             yield "the calls' indexes don't count from 0, as a client with a list needs; toolwire renumbers them"
         appended = client.calls()
-        if client.appends and (self.framed or appended):
+        if not client.has_partial_args and (self.framed or appended):
             yield from self._compare(appended)
 
     def _compare(self, appended: list[AppendedCall]) -> Iterator[str]:

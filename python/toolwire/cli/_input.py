@@ -6,8 +6,10 @@ import re
 from collections.abc import Iterator
 from io import BufferedReader
 
+from ._eventstream import ENOUGH_TO_RECOGNISE, is_eventstream
+
 CHUNK = 1 << 16
-MOST_HELD = 128 << 20
+MAX_HELD_BYTES = 128 << 20
 """The largest request, and how far into a stream its wire is looked for."""
 
 _HTTP_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:HTTP/[\d.]+ (\d{3})\b|POST \S+ HTTP/)")
@@ -28,6 +30,7 @@ class Source:
         self.name = "standard input" if path == "-" else path
         self.first_line = 1
         self._http_status = 200
+        self._is_binary: bool | None = None  # until the first read
         self._chunks = self._read(path)
         self._held: list[bytes] = []
 
@@ -42,10 +45,17 @@ class Source:
         yield from self._held
         size = sum(map(len, self._held))
         while size < enough and (chunk := next(self._chunks, None)) is not None:
-            if (size := size + len(chunk)) > MOST_HELD:
+            if (size := size + len(chunk)) > MAX_HELD_BYTES:
                 raise self.unreadable("it passes the limit of 128 MiB for a request, or for finding a stream's wire")
             self._held.append(chunk)
             yield chunk
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether it is Bedrock's event stream."""
+        if self._is_binary is None:
+            next(self.look_ahead(), None)
+        return bool(self._is_binary)
 
     def unreadable(self, cause: str) -> Unreadable:
         status = f" (the server answered HTTP {self._http_status})" if self._http_status >= 300 else ""
@@ -55,7 +65,10 @@ class Source:
         try:
             with open(0 if path == "-" else path, "rb", closefd=path != "-") as file:
                 start = self._skip_http_heads(file)
-                if b"\0" in start[:16]:
+                if start.startswith(b"\0"):
+                    start += file.read(ENOUGH_TO_RECOGNISE)
+                self._is_binary = is_eventstream(start)
+                if b"\0" in start[:16] and not self._is_binary:
                     raise self.unreadable("it is not UTF-8 text; it may be compressed, UTF-16 or binary")
                 yield start
                 yield from iter(lambda: file.read1(CHUNK), b"")

@@ -48,7 +48,7 @@ def _row(event: Event) -> tuple[str, str]:
         case BrokenToolCall():
             return f"broken {event.index}", f"{event.name} {event.arguments}  [{event.reason}]"
         case Item():
-            return "item", f"{event.type}{' (needs a result)' * event.needs_result} {shorten(event.json)}"
+            return "item", f"{event.type}{' (needs a result)' if event.needs_result else ''} {shorten(event.json)}"
         case Notice():
             return "notice", event.message
         case Finish(usage=usage):
@@ -71,9 +71,9 @@ class View:
         if isinstance(event, Text | Reasoning | Refusal):
             text = escape(event.text, keep="\n\t").replace("\n", "\n" + " " * MARGIN)
             running = (type(event), choice)
-            return (
-                text if running == self._running else self._label(running[0].__name__.lower(), choice, running) + text
-            )
+            if running == self._running:
+                return text
+            return self._label(type(event).__name__.lower(), choice, running) + text
         label, text = _row(event)
         return f"{self._label(label, choice, None)}{escape(text)}\n"
 

@@ -1,23 +1,23 @@
-"""`toolwire rewrite`: a request with legal, unique and paired IDs."""
+"""`toolwire rewrite`: a request whose history its target accepts."""
 
 import argparse
 
 from .._rewrite import SHAPES
 from ._input import Source, add_file
 from ._output import complain, write_data
-from ._request import NO_MESSAGES, Request, add_target
+from ._request import NO_MESSAGES, Request, add_target_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_file(parser)
-    add_target(parser)
+    add_target_arguments(parser)
     parser.add_argument("--wire", choices=SHAPES, help="the request's shape (default: found from the content)")
-    parser.add_argument("--repair", action="store_true", help="also mend the pairing of calls and results")
+    parser.add_argument("--repair", action="store_true", help="also mend all else that the target refuses in a history")
 
 
 def run(args: argparse.Namespace) -> int:
     source = Source(args.file)
-    request = Request(source, args.wire, args.target)
+    request = Request(source, args.wire, args.target, args.model)
     body, notices = request.rewrite(repair=args.repair)
     write_data(body)
     if request.messages is None:
@@ -26,5 +26,5 @@ def run(args: argparse.Namespace) -> int:
         complain(notice.message)
     if args.repair or not request.faults(body):
         return 0
-    complain("calls and results still don't pair up; --repair mends that")
+    complain(f"{request.target} would still refuse this history; --repair mends that, and toolwire check says why")
     return 1
