@@ -80,13 +80,14 @@ test-heavy: build $(LITELLM)
 	$(BIN)/pytest tests/heavy/test_*.py
 
 FUZZ_SECONDS ?= 300
+FUZZ := PATH="$(abspath $(BIN)):$$PATH" rust/fuzz/run
 
 fuzz: build
-	rust/fuzz/run -max_total_time=$(FUZZ_SECONDS)
+	$(FUZZ) -max_total_time=$(FUZZ_SECONDS)
 	$(BIN)/python -m tests.fuzz_twin $(FUZZ_SECONDS)
 
-fuzz-short:
-	rust/fuzz/run -seed=1 -runs=20000 -reload=0 -use_cmp=0 -use_memmem=0
+fuzz-short: build
+	$(FUZZ) -seed=1 -runs=20000 -reload=0 -use_cmp=0 -use_memmem=0
 
 BENCH := $(BIN)/pytest --quiet --benchmark-quiet
 
