@@ -8,15 +8,17 @@ from hypothesis import strategies as st
 
 from toolwire import RequestError, _native, pure
 
-from .checker import LEGAL, WIRES, history_key
+from .checker import LEGAL, WIRES, history_key, parts_key
 
 
 def outcome(core, body, target, wire, repair):
     try:
         result = core.rewrite_ids(body, target, wire=wire, repair=repair)
-    except RequestError as error:
-        return str(error), error.offset
-    return result, result.body is body
+    except RequestError:
+        return RequestError
+    scan = core.scan_request(body, wire)
+    facts = scan.wire, scan.has_shape, scan.model, scan.stream
+    return result, result.body is body, facts, scan.rewrite(target, repair=repair), scan.rewrite(None)
 
 
 def assert_backends_agree(body, target, wire, repair):
@@ -24,68 +26,151 @@ def assert_backends_agree(body, target, wire, repair):
 
 
 TYPES = {
-    "anthropic": "tool_use tool_result server_tool_use web_search_tool_result mcp_tool_use mcp_tool_result text",
+    "anthropic": "tool_use tool_use tool_result tool_result server_tool_use web_search_tool_result mcp_tool_use "
+    "mcp_tool_result text thinking redacted_thinking",
     "converse": "server_tool_use other",
     "chat": "function",
     "responses": "function_call function_call_output custom_tool_call shell_call shell_call_output computer_call "
     "local_shell_call local_shell_call_output apply_patch_call tool_search_call tool_search_output program "
-    "program_output clock_call clock_call_output reasoning",
+    "program_output clock_call clock_call_output video_read_call reasoning reasoning message item_reference",
+    "gemini": "other",
+    "interactions": "function_call function_call function_result function_result thought user_input google_search_call",
 }
+ODD = [
+    "null",
+    "7",
+    "-7",
+    "1.5",
+    "true",
+    "[]",
+    "[ ]",
+    "{}",
+    '""',
+    '" "',
+    '[1,"s",{"type":"image"},{"image":1}]',
+    '"\\ud83d"',
+]
 
 
-def odd_request(rng, wire):
+class OddRequest:
     """Valid JSON made of the right words, with keys repeated, escaped, missing and in any order."""
-    odd = ["null", "7", "-7", "1.5", "true", "[]", "{}", '""', '" "', '[1,"s",{"type":"image","image":1}]', '"\\ud83d"']
 
-    def word(choices):
-        return lambda: json.dumps(rng.choice(choices.split()))
+    def __init__(self, rng, wire):
+        self.rng, self.wire = rng, wire
+        self.id = self.word("a", "a", "a:1", "a-1", "srvtoolu_a", "fc_1", "rs_1", "msg_1", "7")
+        self.kind, self.name = self.word(*TYPES[wire].split()), self.word("ls", "ls", "tool_search_x", "a.é")
+        self.role = self.word("user", "user", *["model" if wire == "gemini" else "assistant"] * 2, "tool")
+        self.signature = self.word("gAAAAB", "EqQB", "EgoKCGFiY2RlZmdo", "")
+        self.arguments = self.word("{}", '{"a": 1}', '{"a', "[1]", '"{}"', " ")
+        self.text = self.word("", "said")
 
-    def members(**makers):
-        keys = [key for key in makers for _ in range(rng.choice([0, 1, 1, 1, 1, 1, 2]))]
+    def word(self, *choices):
+        return lambda: json.dumps(self.rng.choice(choices))
+
+    def members(self, rare=None, **makers):
+        rng = self.rng
+        makers |= {key: make for key, make in (rare or {}).items() if rng.random() < 0.2}
+        keys = [key for key in makers for _ in range(rng.choice([0, 1, 1, 1, 1, 1, 1, 2]))]
         rng.shuffle(keys)
         space = rng.choice(["", "", " ", "\r\n\t"])
         spelled = [
             f'{space}"{key if rng.random() < 0.95 else f"{chr(92)}u{ord(key[0]):04x}{key[1:]}"}"{space}:'
-            f"{rng.choice(odd) if rng.random() < 0.08 else makers[key]()}{space}"
+            f"{rng.choice(ODD) if rng.random() < 0.08 else makers[key]()}{space}"
             for key in keys
         ]
         return "{" + ",".join(spelled) + "}"
 
-    def several(make, most=3):
-        return lambda: f"[{', '.join(make() if rng.random() < 0.95 else rng.choice(odd) for _ in range(most))}]"
+    def object(self, **makers):
+        return lambda: self.members(**makers)
 
-    id, kind, role = word("a a a:1 a-1 srvtoolu_a fc_1 7"), word(TYPES[wire]), word("user assistant tool")
-    common = {"type": kind, "id": id, "status": word("running failed ok"), "name": word("ls tool_search_x")}
+    def several(self, make, most=3):
+        rng = self.rng
+        return lambda: (
+            f"[{', '.join(make() if rng.random() < 0.95 else rng.choice(ODD) for _ in range(rng.randint(1, most)))}]"
+        )
 
-    def caller():
-        return members(tool_id=id, caller_id=id)
+    def block(self):
+        id, name, true = self.id, self.name, lambda: "true"
+        if self.wire == "converse":
+            content = self.several(self.object(rare={"json": id}, text=self.text), 2)
+            tool = self.object(toolUseId=id, type=self.kind, name=name, input=self.arguments, content=content)
+            thinking = self.object(reasoningText=self.object(signature=self.signature))
+            return self.members({"text": self.text, "reasoningContent": thinking}, toolUse=tool, toolResult=tool)
+        if self.wire == "gemini":
+            key = self.rng.choice(["functionCall", "function_call", "functionResponse", "function_response", "text"])
+            tool = self.object(rare={"id": id}, name=name, response=self.object(output=id))
+            return self.members(
+                {"thoughtSignature": self.signature, "thought_signature": self.signature}, **{key: tool}
+            )
+        rare = {
+            "caller": self.object(tool_id=id),
+            "status": self.word("running"),
+            "is_error": true,
+            "cache_control": id,
+        }
+        return self.members(
+            rare,
+            type=self.kind,
+            id=id,
+            tool_use_id=id,
+            name=name,
+            input=self.arguments,
+            content=id,
+            text=self.text,
+            signature=self.signature,
+        )
 
-    def tool():
-        return members(toolUseId=id, type=kind, content=several(lambda: members(text=id, json=caller), 2))
+    def message(self):
+        id, role, name = self.id, self.role, self.name
+        if self.wire == "responses":
+            rare = {
+                "caller": self.object(caller_id=id),
+                "role": role,
+                "name": name,
+                "async": lambda: "true",
+                "content": id,
+            }
+            rare |= {
+                "execution": self.word("client", "server"),
+                "summary": id,
+                "environment": self.object(type=self.word("container")),
+            }
+            return self.members(rare, type=self.kind, id=id, call_id=id, output=id, encrypted_content=self.signature)
+        if self.wire == "interactions":
+            return self.members(type=self.kind, id=id, call_id=id, name=name, result=id)
+        if self.wire == "chat":
+            extras = {
+                "extra_content": self.object(google=self.object(thought_signature=self.signature)),
+                "reasoning": id,
+            }
+            call = self.object(rare=extras, id=id, function=self.object(name=name, arguments=self.arguments))
+            rare = extras | {"reasoning_content": id, "refusal": self.text, "name": name}
+            return self.members(rare, role=role, tool_call_id=id, content=self.text, tool_calls=self.several(call))
+        parts = self.block if self.wire == "gemini" and self.rng.random() < 0.1 else self.several(self.block)
+        return self.members(role=role, **{parts_key(self.wire): parts})
 
-    def block():
-        if wire == "converse":
-            return members(toolUse=tool, toolResult=tool)
-        return members(**common, tool_use_id=id, caller=caller, content=id, is_error=lambda: "true", cache_control=id)
-
-    def message():
-        if wire == "responses":
-            return members(**common, call_id=id, caller=caller, output=id, role=role, execution=word("client server"))
-        if wire == "chat":
-            return members(role=role, tool_call_id=id, content=id, tool_calls=several(lambda: members(id=id)))
-        return members(role=role, content=several(block))
-
-    stores = {"previous_response_id": id, "conversation": caller} if rng.random() < 0.2 else {}
-    return members(**{history_key(wire): several(message, 6)}, **stores).encode()
+    def body(self):
+        rare = dict.fromkeys(
+            ["previous_response_id", "previous_interaction_id", "cachedContent", "toolConfig"], self.id
+        )
+        rare |= {
+            "store": lambda: "false",
+            "thinking": self.object(type=self.word("disabled")),
+            "resumption": self.object(token=self.id),
+        }
+        model = self.word("gemini-3-flash", "gemini-flash-latest", "claude", "deepseek-chat")
+        return self.members(rare, model=model, **{history_key(self.wire): self.several(self.message, 7)}).encode()
 
 
-def some_options(rng):
-    return rng.choice(list(LEGAL)), rng.choice(WIRES), rng.random() < 0.5
+def odd_request(rng):
+    """A body, and a target, wire and repair to try it with."""
+    target = rng.choice(list(LEGAL))
+    wire = rng.choice(_native.targets()[target] if rng.random() < 0.8 else WIRES)
+    return OddRequest(rng, wire).body(), target, wire, rng.random() < 0.7
 
 
 def compare_odd_shapes(rng):
-    target, wire, repair = some_options(rng)
-    body = odd_request(rng, wire)
+    body, target, wire, repair = odd_request(rng)
     assert_backends_agree(body, target, wire, repair)
     once = _native.rewrite_ids(body, target, wire=wire, repair=repair).body
     json.loads(once)
@@ -93,13 +178,20 @@ def compare_odd_shapes(rng):
 
     messages = json.loads(body).get(history_key(wire))
     if isinstance(messages, list):
-        results = [core.rewrite_messages(messages, target, wire=wire, repair=repair) for core in (_native, pure)]
-        assert results[0] == results[1]
+        options = {"wire": wire, "repair": repair, "model": "gemini-3"}
+        assert _native.rewrite_messages(messages, target, **options) == pure.rewrite_messages(
+            messages, target, **options
+        )
+
+
+def compare_found_shapes(rng):
+    body, target, _, repair = odd_request(rng)
+    assert_backends_agree(body, target, None, repair)
 
 
 def compare_damaged_bytes(rng):
-    target, wire, repair = some_options(rng)
-    body = bytearray(odd_request(rng, wire))
+    body, target, wire, repair = odd_request(rng)
+    body = bytearray(body)
     for _ in range(rng.randint(1, 2)):
         at = rng.randrange(len(body) + 1)
         body[at : at + rng.choice([0, 1, 1, 9999])] = rng.choice([b"", bytes([rng.choice(b'"\\{}[],:0 \n\xff\xeda')])])
@@ -125,7 +217,7 @@ def compare_long_strings(rng):
     assert_backends_agree(body, "mistral", None, False)
 
 
-COMPARISONS = [compare_odd_shapes, compare_damaged_bytes, compare_long_strings]
+COMPARISONS = [compare_odd_shapes, compare_found_shapes, compare_damaged_bytes, compare_long_strings]
 
 
 @pytest.mark.parametrize("compare", COMPARISONS)

@@ -1,15 +1,13 @@
+import json
+
 import pytest
-from openai.types.responses import ResponseInputItemParam
+from openai.types.responses import ResponseFunctionToolCall, ResponseInputItemParam
 from pydantic import TypeAdapter
 
-from .requests import assistant, call, history, result, rewrite, user
+from .requests import assistant, call, encode, history, result, rewrite, text, user
 
 NO_RESULT = "Error: no result was recorded for this tool call."
 USE, RESULT = call("anthropic", "a"), result("anthropic", "a")
-
-
-def text(words):
-    return {"type": "text", "text": words}
 
 
 def test_a_call_with_no_result_gets_an_error_before_the_users_text(core):
@@ -69,10 +67,83 @@ def test_assistant_messages_in_a_row_are_one_turn(core):
     assert rewrite(core, messages, repair=True) == (messages, [])
 
 
-def test_a_late_result_moves_and_the_user_still_speaks_last(core):
-    out, _ = rewrite(core, [assistant(USE), user(text("wait")), assistant(text("so")), user(RESULT)], repair=True)
-    assert out[:3] == [assistant(USE), user(RESULT, text("wait")), assistant(text("so"))]
-    assert out[3] == user(text("[A tool result was moved from here to follow its call.]"))
+def test_a_result_moves_to_its_call_until_the_model_has_spoken(core):
+    out, _ = rewrite(core, [assistant(USE), user(text("wait")), user(RESULT)], repair=True)
+    assert out == [assistant(USE), user(RESULT, text("wait"))]
+
+
+def test_a_result_after_a_later_turn_becomes_text_where_it_stands(core):
+    earlier = [assistant(USE), user(text("wait"))]
+    out, codes = rewrite(core, [*earlier, assistant(text("so")), user(RESULT)], repair=True)
+    assert out[:2] == rewrite(core, earlier, repair=True)[0]
+    assert out[2:] == [assistant(text("so")), user(text('[Result of tool call "a"]'), text("ok"))]
+    assert codes == ["result_added", "result_to_text"]
+
+
+def test_the_user_still_speaks_last_when_a_result_moves_away(core):
+    system = {"role": "system", "content": "Be brief."}
+    out, _ = rewrite(core, [assistant(USE), system, user(RESULT)], repair=True)
+    assert out == [
+        assistant(USE),
+        user(RESULT),
+        system,
+        user(text("[A tool result was moved from here to follow its call.]")),
+    ]
+
+
+@pytest.mark.parametrize("kind", ["video_read_call", "video_metadata_call"])
+def test_a_video_call_is_owed_an_output_if_the_client_runs_it(core, kind):
+    hosted = {"type": kind, "call_id": "a", "execution": "server"}
+    assert rewrite(core, [hosted], "responses", repair=True) == ([hosted], [])
+    out, codes = rewrite(core, [hosted | {"execution": "client"}], "responses", repair=True)
+    assert codes == ["missing_result", "result_added"]
+    assert TypeAdapter(ResponseInputItemParam).validate_python(out[1]) == out[1]
+    assert rewrite(core, out, "responses", repair=True) == (out, [])
+
+
+LONG = "x" * 70
+REFERENCE = {"type": "item_reference", "id": "fc_1"}
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        [call("responses", "a") | {"async": True}, {"role": "assistant", "content": "Working."}],
+        [call("responses", "a") | {"async": True}, user(), {"role": "assistant"}, result("responses", "a")],
+        [REFERENCE, result("responses", LONG)],
+        [{"id": "fc_1"}, result("responses", LONG)],
+        [call("responses", "a"), REFERENCE],
+        [{"type": "shell_call", "call_id": "a", "environment": {"type": "container_reference"}}],
+    ],
+    ids=["async", "async and late", "referenced call", "no type", "referenced output", "hosted shell"],
+)
+def test_half_of_a_pair_that_the_responses_api_takes(core, items):
+    assert rewrite(core, items, "responses", repair=True) == (items, [])
+
+
+def test_a_reference_to_reasoning_hides_no_call(core):
+    items = [{"type": "item_reference", "id": "rs_1"}, result("responses", "a")]
+    assert rewrite(core, items, "responses")[1] == ["orphan_result"]
+
+
+def test_an_async_call_of_the_sdk_is_still_running(core):
+    items = [ResponseFunctionToolCall.model_validate(call("responses", "a") | {"async": True})]
+    assert core.rewrite_messages(items, "responses", repair=True).body is items
+
+
+def test_a_resumed_turn_stays_and_the_turns_before_it_are_mended_as_they_were(core):
+    earlier = [assistant(USE), user(text("go"))]
+    resumed = assistant({"type": "thinking", "thinking": "Hm"}, call("anthropic", "b"))
+    body = encode("anthropic", [*earlier, resumed], resumption={"type": "enabled", "token": "t"})
+    assert json.loads(core.rewrite_ids(body, repair=True).body)["messages"] == [
+        *rewrite(core, earlier, repair=True)[0],
+        resumed,
+    ]
+
+
+def test_enabling_resumption_resumes_nothing(core):
+    body = encode("anthropic", [assistant(USE)], resumption={"type": "enabled"})
+    assert [notice.code for notice in core.rewrite_ids(body).notices] == ["missing_result"]
 
 
 def test_an_orphan_becomes_text_and_keeps_its_media(core):

@@ -179,7 +179,7 @@ def test_a_call_keeps_its_item_id_and_its_reasoning_when_its_call_id_changes(cor
     assert rewrite(core, [thought, made], "responses")[0] == [thought, made | {"call_id": f"{CUT}-1"}]
 
 
-@pytest.mark.parametrize("target", LEGAL)
+@pytest.mark.parametrize("target", ["anthropic", "bedrock", "openai", "responses", "mistral"])
 @pytest.mark.parametrize("joint", ["__thought__", "_ts_"])
 def test_an_id_with_a_packed_signature_is_rewritten(core, target, joint):
     packed = f"call_1{joint}{'Eu+/' * 99}="
@@ -241,5 +241,5 @@ def test_escapes_are_read_and_the_last_of_a_repeated_key_counts(core):
 @pytest.mark.parametrize("odd", [None, 5, "text", {}, [None, 5, "text", [], {}, {"content": 5, "tool_calls": {}}]])
 def test_odd_shapes_are_passed_over(core, wire, odd):
     for messages in (odd, history(wire, ("calls", [[], {}, True, 1.5]))):
-        body = json.dumps({"messages": messages, "input": messages}).encode()
+        body = json.dumps({"messages": messages, "input": messages, "contents": odd}).encode()
         assert core.rewrite_ids(body, wire=wire, repair=True).body is body

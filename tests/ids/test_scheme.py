@@ -2,13 +2,12 @@
 
 import pytest
 
-from toolwire import _rewrite
-
 from .checker import LEGAL, WIRES, uses
 from .requests import assistant, history, rewrite, user
 
 LONG = "0123456789" * 7
 
+ANY_ID = ["gemini", "deepseek", "groq", "cerebras"]
 FROZEN = [
     ("anthropic", ["ls:0", "ls.0", "ls|0"], ["ls-0-1", "ls-0-1-2", "ls-0-1-3"]),
     ("anthropic", ["a", "a", "a-1", "a"], ["a", "a-1", "a-1-1", "a-1-2"]),
@@ -25,6 +24,8 @@ FROZEN = [
         ["abcDEF123", "0e9b372f4", "05b7f0e0a", "86c50e15c"],
     ),
     ("mistral", ["", "é"], ["1bad6b8cf", "ac09ccc36"]),
+    *[(target, [LONG, LONG, "a:1", "a:1"], [LONG, LONG[:38] + "-1", "a:1", "a-1-1"]) for target in ANY_ID],
+    ("kimi", ["f.ls:0", "f.ls:1", "f.ls:0", "f.ls:2", "a", "a"], ["f.ls:0", "f.ls:1", "f.ls:2", "f.ls:3", "a", "a-1"]),
 ]
 
 
@@ -70,10 +71,9 @@ def test_frozen_server_ids(core, old, new):
 
 
 def test_the_exported_names_are_the_table(core):
-    assert (list(_rewrite.TARGETS), list(_rewrite.SHAPES)) == (list(LEGAL), WIRES)
-    for target, shape in _rewrite.TARGETS.items():
-        assert core.rewrite_messages(history(shape, ("calls", [""])), target).changes
+    assert list(core.targets()) == list(LEGAL)
+    assert {shape for shapes in core.targets().values() for shape in shapes} == set(WIRES)
     with pytest.raises(ValueError, match=f"^unknown target 'x': expected one of {', '.join(LEGAL)}$"):
         core.rewrite_ids(b"{}", "x")
-    with pytest.raises(ValueError, match=f"^unknown wire 'gemini': expected one of {', '.join(WIRES)}$"):
-        core.rewrite_ids(b"{}", wire="gemini")
+    with pytest.raises(ValueError, match=f"^unknown wire 'x': expected one of {', '.join(WIRES)}$"):
+        core.rewrite_ids(b"{}", wire="x")

@@ -235,12 +235,11 @@ class History:
     def _read_converse(self, message: Message) -> None:
         self._read_role(message)
         for part in self._parts(message, message.get("content")):
-            keys = [key for key in fields(part.value) or () if key in ("toolUse", "toolResult")]
-            if keys and fields(part.get(keys[-1])) is not None:
-                role: Literal["call", "result"] = "call" if keys[-1] == "toolUse" else "result"
-                hosted = role == "call" and part.get("toolUse", "type") == "server_tool_use"
-                part.role, part.within = None if hosted else role, (keys[-1],)
-                self._add(Mark(role, message, part, (keys[-1], "toolUseId"), hosted=hosted))
+            if key := next((key for key in ("toolUse", "toolResult") if fields(part.get(key)) is not None), None):
+                role: Literal["call", "result"] = "call" if key == "toolUse" else "result"
+                hosted = role == "call" and part.get(key, "type") == "server_tool_use"
+                part.role, part.within = None if hosted else role, (key,)
+                self._add(Mark(role, message, part, (key, "toolUseId"), hosted=hosted))
 
     def _read_chat(self, message: Message) -> None:
         self._read_role(message)

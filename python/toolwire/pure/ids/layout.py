@@ -137,7 +137,7 @@ class Layout:
                 entries.append(Entry(message.speaker, at, message.built(self._shape)))
         ordered = entries
         if self._job.target.name == "mistral" and self._shape == "chat":
-            ordered = list(self._model_follows_results(entries))
+            ordered = list(self._model_follows_results([*self._calls_follow_user(entries[:1]), *entries[1:]]))
         elif self._job.target.name == "gemini" and self._shape in ("gemini", "chat"):
             ordered = list(self._calls_follow_user(list(self._merge_turns(entries))))
         is_reordered = list(map(id, ordered)) != list(map(id, entries))
@@ -194,7 +194,7 @@ class Layout:
             yield Entry("model", message.index, changed(message.value, "parts", parts))
 
     def _calls_follow_user(self, entries: list[Entry]) -> Iterator[Entry]:
-        previous = "user" if self._job.stored else None
+        previous = "user" if self._job.stored and self._job.target.name == "gemini" else None
         for entry in entries:
             if (previous is None or (previous == "model" and self._shape == "chat")) and self._has_calls(entry):
                 path = self._messages[entry.position].path

@@ -27,7 +27,7 @@ _OTHER_SIGNS = {
 _STORED_BY = {
     "responses": ("previous_response_id", "conversation"),
     "gemini": ("cachedContent", "cached_content"),
-    "interactions": ("previous_interaction_id", "cached_content"),
+    "interactions": ("previous_interaction_id", "cachedContent", "cached_content"),
 }
 
 

@@ -22,6 +22,7 @@ _FOREIGN_SIGNATURE = re.compile(
     r"|Y29udGV4dF9lbmdpbmVlcmluZ19pc190).*|(?i:[0-9a-f]{64}|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12})",
     re.DOTALL,
 )
+_FIELD_HEAD = re.compile(rb".([\x80-\xff]{0,2}[\x00-\x7f])", re.DOTALL)
 _FOREIGN_FIELDS = (
     *("reasoning_content", "reasoning_details", "thinking_blocks", "extra_content", "provider_specific_fields"),
     *("thought_signature", "cache_control"),
@@ -46,23 +47,26 @@ def _edit(job: Job, node: Node, keys: tuple[str, ...], new: Any, code: str, word
     job.note(code, ".".join((node.path, *keys)), words)
 
 
-def _only_field(data: bytes, number: int, length: int) -> tuple[bytes, int] | None:
-    """The start and the length of a protobuf message's content, if it is one field of bytes with this number."""
-    size = re.match(rb"[\x80-\xff]{0,2}[\x00-\x7f]", data[1:])
-    if data[0] != number << 3 | 2 or not size:
+def _field(data: bytes, at: int, number: int) -> tuple[int, int] | None:
+    """If a protobuf field of bytes with this number starts at `at`: the start and the end of its content."""
+    head = _FIELD_HEAD.match(data, at)
+    if not head or data[at] != number << 3 | 2:
         return None
-    content = sum((byte & 0x7F) << 7 * at for at, byte in enumerate(size[0]))
-    return (data[1 + size.end() :], content) if 1 + size.end() + content == length else None
+    return head.end(), head.end() + sum((byte & 0x7F) << 7 * place for place, byte in enumerate(head[1]))
 
 
 def _is_geminis(signature: str) -> bool:
-    """Gemini's is field 1 alone, or field 2 alone holding that. Claude's has more fields on both levels."""
-    if not re.match(r"[A-Za-z0-9+/_-]{12}", signature):
+    """Gemini's has only field 1, perhaps repeated, perhaps inside a field 2. Claude's has more on both levels."""
+    try:
+        data = base64.b64decode(signature + "==", b"-_")
+    except ValueError:
         return False
-    head = base64.urlsafe_b64decode(signature[:12].replace("+", "-").replace("/", "_"))
-    length = len(signature.removesuffix("=").removesuffix("=")) * 3 // 4
-    head, length = _only_field(head, 2, length) or (head, length)
-    return _only_field(head, 1, length) is not None
+    outer = _field(data, 0, 2)
+    at = outer[0] if outer and outer[1] == len(data) else 0
+    while content := _field(data, at, 1):
+        if (at := content[1]) == len(data):
+            return True
+    return False
 
 
 @rule("anthropic", "converse")
@@ -238,6 +242,11 @@ def drop_foreign_fields(job: Job) -> None:
 @rule("chat")
 def drop_reasoning_field(job: Job) -> None:
     _drop_fields(job, ("reasoning",))
+
+
+@rule("chat")
+def drop_prefix_field(job: Job) -> None:
+    _drop_fields(job, ("prefix",))
 
 
 @rule("gemini", "chat")

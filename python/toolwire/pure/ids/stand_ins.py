@@ -48,11 +48,13 @@ def error_result(shape: str, mark: Mark) -> dict[str, Any]:
     if shape == "interactions":
         return {"type": "function_result", "call_id": id, **named, "result": NO_RESULT, "is_error": True}
     if shape == "responses":
-        caller = get(call, "caller")
-        return _error_output(kind, id) | ({} if caller is None else {"caller": caller})
+        program = get(call, "caller", "caller_id")
+        caller = {} if id_text(program) is None else {"caller": {"type": "program", "caller_id": program}}
+        return _error_output(kind, id) | caller
     if kind != "server_tool_use":
         return {"type": kind.replace("_use", "_result"), "tool_use_id": id, "content": NO_RESULT, "is_error": True}
-    tool = "tool_search" if word(call, "name").startswith("tool_search") else without_surrogates(word(call, "name"))
+    tool = without_surrogates(id_text(name) or "")
+    tool = "tool_search" if tool.startswith("tool_search") else tool
     error = {"type": f"{tool}_tool_result_error", "error_code": "unavailable"}
     return {"type": f"{tool}_tool_result", "tool_use_id": id, "content": error}
 

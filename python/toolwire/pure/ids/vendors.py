@@ -37,8 +37,14 @@ _ROWS = [
     Target("gemini", ("gemini", "chat", "interactions"), ANY_ID, 40, (*_CHAT_RULES, "sign_calls"), ("gemini",)),
     Target("deepseek", _THINKING_SHAPES, ANY_ID, 40, _THINKING_RULES, ("deepseek",)),
     Target("kimi", _THINKING_SHAPES, ANY_ID, 40, _THINKING_RULES, ("kimi", "moonshot")),
-    Target("groq", ("chat", "responses"), ANY_ID, 40, (*_CHAT_RULES, "drop_foreign_fields")),
-    Target("cerebras", ("chat",), ANY_ID, 40, (*_CHAT_RULES, "rename_reasoning_content", "drop_foreign_fields")),
+    Target("groq", ("chat", "responses"), ANY_ID, 40, (*_CHAT_RULES, "drop_foreign_fields", "drop_prefix_field")),
+    Target(
+        "cerebras",
+        ("chat",),
+        ANY_ID,
+        40,
+        (*_CHAT_RULES, "rename_reasoning_content", "drop_foreign_fields", "drop_prefix_field"),
+    ),
 ]
 TARGETS = {target.name: target for target in _ROWS}
 OWNERS = dict(zip(SHAPES, ("anthropic", "bedrock", "openai", "responses", "gemini", "gemini"), strict=True))

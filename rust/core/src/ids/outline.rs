@@ -88,7 +88,7 @@ pub struct Extras {
 }
 
 impl Extras {
-    pub const KEYS: [&str; 13] = [
+    pub const KEYS: [&str; 14] = [
         "reasoning_content",
         "reasoning",
         "reasoning_details",
@@ -102,6 +102,7 @@ impl Extras {
         "function_call",
         "annotations",
         "parsed",
+        "prefix",
     ];
 
     #[inline(always)]

@@ -27,6 +27,8 @@ pub struct Change<'a> {
 
 #[derive(Default)]
 struct Notices {
+    /// How many of each code go into `list`.
+    most: usize,
     list: Vec<(&'static str, String)>,
     counts: Vec<(&'static str, usize)>,
 }
@@ -38,7 +40,7 @@ impl Notices {
             self.counts.len() - 1
         });
         self.counts[at].1 += 1;
-        if self.counts[at].1 <= MOST_NOTICES {
+        if self.counts[at].1 <= self.most {
             self.list.push((code, message()));
         }
     }
@@ -96,7 +98,16 @@ impl Report {
 
     /// The code and message of each notice.
     pub fn notices(&self) -> Vec<(&'static str, String)> {
-        let mut notices = Notices::default();
+        self.gather(MOST_NOTICES).finish()
+    }
+
+    /// How many findings there are of each code. This makes no messages.
+    pub fn counts(&self) -> Vec<(&'static str, usize)> {
+        self.gather(0).counts
+    }
+
+    fn gather(&self, most: usize) -> Notices {
+        let mut notices = Notices { most, ..Notices::default() };
         for mark in &self.marks {
             let outcome = || match mark.new {
                 Some(name) => format!("became {}", show(self.names.get(name))),
@@ -129,6 +140,6 @@ impl Report {
                 Subject::Request => note.words.into(),
             });
         }
-        notices.finish()
+        notices
     }
 }

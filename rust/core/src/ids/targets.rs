@@ -60,8 +60,10 @@ pub enum Rule {
     DeclareTools,
     RenameReasoningContent,
     DropForeignFields,
-    DropReasoningField,
+    /// A field that some of those vendors take.
+    DropField(&'static str),
     CallsFollowUser,
+    NoCallsFirst,
     ModelFollowsResults,
 }
 
@@ -179,7 +181,8 @@ pub static TARGETS: [Target; 10] = {
                 ObjectArgumentsInEitherForm,
                 PortableNames,
                 DropForeignFields,
-                DropReasoningField,
+                DropField("reasoning"),
+                NoCallsFirst,
                 ModelFollowsResults,
             ],
             hosts: &[
@@ -226,7 +229,7 @@ pub static TARGETS: [Target; 10] = {
             name: "groq",
             shapes: &[Chat, Responses],
             ids: ANY_ID,
-            rules: &[DropEmptyCallLists, ObjectArguments, DropForeignFields],
+            rules: &[DropEmptyCallLists, ObjectArguments, DropForeignFields, DropField("prefix")],
             hosts: &[hosts(&["api.groq.com"], &[Chat, Responses], Always)],
             models: &[],
         },
@@ -234,7 +237,13 @@ pub static TARGETS: [Target; 10] = {
             name: "cerebras",
             shapes: &[Chat],
             ids: ANY_ID,
-            rules: &[DropEmptyCallLists, ObjectArguments, RenameReasoningContent, DropForeignFields],
+            rules: &[
+                DropEmptyCallLists,
+                ObjectArguments,
+                RenameReasoningContent,
+                DropForeignFields,
+                DropField("prefix"),
+            ],
             hosts: &[hosts(&["api.cerebras.ai"], &[Chat], Always)],
             models: &[],
         },

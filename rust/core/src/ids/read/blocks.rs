@@ -34,6 +34,7 @@ pub fn messages<R: Reader>(
                 b"assistant" => Speaker::Model,
                 _ => Speaker::Other,
             };
+            outline.doubtful |= speaker == Speaker::Other;
             outline.add_message(reader, start, (message, content), speaker, Detail::None)
         },
     )
@@ -96,17 +97,17 @@ pub fn converse_block<R: Reader>(
     start: Start,
 ) -> Result<(), R::Error> {
     let [mut text, mut reasoning] = <[R::Value; 2]>::default();
-    // A block is a union, so of a call and a result in one block the later counts.
-    let mut tool = None;
+    let [mut call, mut result] = <[[R::Value; 5]; 2]>::default();
     let block = read_members!(reader, [], b"text" => text, b"reasoningContent" => reasoning;
-    b"toolUse" => converse_tool(reader).map(|members| tool = Some((Role::Call, members)));
-    b"toolResult" => converse_tool(reader).map(|members| tool = Some((Role::Result, members))),
+    b"toolUse" => converse_tool(reader).map(|members| call = members);
+    b"toolResult" => converse_tool(reader).map(|members| result = members),
     else |key| {
         outline.doubtful |= key == b"type";
         reader.skip()
     })?;
+    let tool = if reader.form(&call[0]) == Form::Object { (Role::Call, call) } else { (Role::Result, result) };
     let part = match tool {
-        Some((role, [holder, id, kind, name, input])) if reader.form(&holder) == Form::Object => {
+        (role, [holder, id, kind, name, input]) if reader.form(&holder) == Form::Object => {
             let place = if role == Role::Call { &TOOL_USE } else { &TOOL_RESULT };
             let hosted = role == Role::Call && reader.is(&kind, "server_tool_use");
             let mark =

@@ -73,7 +73,7 @@ pub fn drop_empty_call_lists<R: Reader>(draft: &mut Draft<R>) {
 /// second group into each message of the model's, mostly as null.
 pub fn is_foreign(key: &str, filled: bool) -> bool {
     match key {
-        "reasoning" => false,
+        "reasoning" | "prefix" => false,
         "refusal" | "audio" | "function_call" | "annotations" | "parsed" => !filled,
         _ => true,
     }

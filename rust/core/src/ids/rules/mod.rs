@@ -31,9 +31,12 @@ pub fn repair<R: Reader>(
     }
     let has_rule = |rule| target.rules.contains(&rule);
     let mut layout = draft.is_rearranged().then(|| layout::lay_out(&mut draft));
-    // These two look at the order of the messages as the other rules have left it.
+    // These look at the order of the messages as the other rules have left it.
     if has_rule(Rule::CallsFollowUser) {
         turns::calls_follow_user(&mut draft, &mut layout);
+    }
+    if has_rule(Rule::NoCallsFirst) {
+        turns::no_calls_first(&mut draft, &mut layout);
     }
     if has_rule(Rule::ModelFollowsResults) {
         turns::model_follows_results(&mut draft, &mut layout);
@@ -66,7 +69,7 @@ fn apply<R: Reader>(rule: Rule, draft: &mut Draft<R>) -> Result<(), R::Error> {
         (Rule::DeclareTools, Converse) => calls::declare_tools(draft),
         (Rule::RenameReasoningContent, Chat) => reasoning::rename_reasoning_content(draft),
         (Rule::DropForeignFields, Chat) => fields::drop_fields(draft, fields::is_foreign),
-        (Rule::DropReasoningField, Chat) => fields::drop_fields(draft, |key, _| key == "reasoning"),
+        (Rule::DropField(refused), Chat) => fields::drop_fields(draft, |key, _| key == refused),
         _ => {}
     }
     Ok(())

@@ -1,5 +1,7 @@
 //! Tells signatures that are known not to be Claude's. Formats drift, so an unknown one counts as Claude's.
 
+use std::ops::Range;
+
 /// How OpenAI's encrypted reasoning starts, on its own hosts and on Bedrock.
 pub const OPENAI: &[u8] = b"gAAAA";
 pub const OPENAI_ON_BEDROCK: &[u8] = b"rsn_";
@@ -36,45 +38,50 @@ fn is_uuid_or_digest(signature: &[u8]) -> bool {
     }
 }
 
-/// Gemini's is a protobuf message in base64 with field 1 alone, or with field 2 alone, which holds field 1 alone.
-/// Claude's has more fields on both levels. The first bytes and the length tell them apart.
+/// Gemini's is a protobuf message in base64 that has only field 1, perhaps repeated, and perhaps inside a field 2.
+/// Claude's has more fields on both levels.
 fn is_geminis(signature: &[u8]) -> bool {
-    let padding = signature.iter().rev().take(2).take_while(|&&byte| byte == b'=').count();
-    let length = (signature.len() - padding) * 3 / 4;
-    let Some(head) = signature.first_chunk().and_then(decode_base64) else { return false };
-    let inner = fills(&head, 0, 2, length).unwrap_or(0);
-    fills(&head, inner, 1, length).is_some()
+    let text = signature.strip_suffix(b"==").or(signature.strip_suffix(b"=")).unwrap_or(signature);
+    let end = text.len() * 3 / 4;
+    let mut at = match field(text, 0, 2) {
+        Some(content) if content.end == end => content.start,
+        _ => 0,
+    };
+    while let Some(content) = field(text, at, 1) {
+        if content.end == end {
+            return true;
+        }
+        at = content.end;
+    }
+    false
 }
 
-/// If a field of bytes with this number starts at `at` and reaches exactly to `end`: where its content starts.
-fn fills(head: &[u8; 9], at: usize, field: u8, end: usize) -> Option<usize> {
-    if head[at] != field << 3 | 2 {
+/// If a field of bytes with this number starts at byte `at` of base64 `text`: the range of its content.
+fn field(text: &[u8], at: usize, number: u8) -> Option<Range<usize>> {
+    if decoded_byte(text, at)? != number << 3 | 2 {
         return None;
     }
     let mut length = 0;
-    for (count, &byte) in head[at + 1..].iter().take(3).enumerate() {
+    for count in 0..3 {
+        let byte = decoded_byte(text, at + 1 + count)?;
         length |= usize::from(byte & 0x7f) << (7 * count);
         if byte < 0x80 {
-            let content = at + count + 2;
-            return (content + length == end).then_some(content);
+            return Some(at + count + 2..at + count + 2 + length);
         }
     }
     None
 }
 
-/// Either alphabet.
-fn decode_base64(text: &[u8; 12]) -> Option<[u8; 9]> {
-    let mut bits = 0u128;
-    for &character in text {
-        let digit = match character {
-            b'A'..=b'Z' => character - b'A',
-            b'a'..=b'z' => character - b'a' + 26,
-            b'0'..=b'9' => character - b'0' + 52,
-            b'+' | b'-' => 62,
-            b'/' | b'_' => 63,
-            _ => return None,
-        };
-        bits = bits << 6 | u128::from(digit);
-    }
-    bits.to_be_bytes().last_chunk().copied()
+/// One byte of base64 in either alphabet. Signatures are long, and only a few of their bytes matter.
+fn decoded_byte(text: &[u8], at: usize) -> Option<u8> {
+    let digit = |at: usize| match *text.get(at)? {
+        character @ b'A'..=b'Z' => Some(character - b'A'),
+        character @ b'a'..=b'z' => Some(character - b'a' + 26),
+        character @ b'0'..=b'9' => Some(character - b'0' + 52),
+        b'+' | b'-' => Some(62),
+        b'/' | b'_' => Some(63),
+        _ => None,
+    };
+    let (first, skipped_bits) = (at * 8 / 6, at * 8 % 6);
+    Some(digit(first)? << (2 + skipped_bits) | digit(first + 1)? >> (4 - skipped_bits))
 }

@@ -1,5 +1,7 @@
 //! What repair writes in each shape: an error for a result that is missing, and text for one that has no place.
 
+use foldhash::HashSet;
+
 use crate::ids::edits::Built::{self, Kept, List, Object};
 use crate::ids::marks::{Mark, Role};
 use crate::ids::names::show;
@@ -77,12 +79,11 @@ pub fn error_result<R: Reader>(
         Shape::Responses => {
             let mut members = responses_error(&reader.string(&kind), id);
             // The mark of a call's caller stands just before the call's.
-            let caller_mark =
-                outline.marks[..at].last().filter(|it| it.role == Role::Caller && it.message == mark.message);
-            if let Some(caller_id) = caller_mark.and_then(new_id) {
+            let is_caller = |it: &&Mark| it.role == Role::Caller && it.message == mark.message;
+            if let Some(caller_mark) = outline.marks[..at].last().filter(is_caller) {
+                let [old_caller_id] = reader.pick(&caller, ["caller_id"])?;
+                let caller_id = new_id(caller_mark).unwrap_or(Kept(old_caller_id));
                 members.push(("caller", Object(vec![("type", Built::text("program")), ("caller_id", caller_id)])));
-            } else if reader.is_given(&caller) {
-                members.push(("caller", Kept(caller)));
             }
             members
         }
@@ -207,13 +208,15 @@ fn as_part<R: Reader>(
 
 /// On Converse and Gemini a part is known by its one key. Empty if `piece` has none or several.
 fn only_key<R: Reader>(reader: &R, piece: &R::Value) -> Result<Vec<u8>, R::Error> {
-    let mut keys = Vec::new();
+    let mut keys = HashSet::default();
     reader.at(piece).members([], |reader, key| {
         let value = reader.value()?;
-        if reader.is_given(&value) && keys.len() < 2 {
-            keys.push(key.to_vec());
+        if reader.is_given(&value) {
+            keys.insert(key.to_vec());
+        } else {
+            keys.remove(key);
         }
         Ok(())
     })?;
-    Ok(<[_; 1]>::try_from(keys).map(|[key]| key).unwrap_or_default())
+    Ok(if keys.len() == 1 { keys.into_iter().next().unwrap_or_default() } else { Vec::new() })
 }

@@ -5,7 +5,7 @@ use super::layout::{Entry, lay_out};
 use super::stand_ins;
 use crate::ids::edits::Built;
 use crate::ids::marks::Location;
-use crate::ids::outline::{Message, Speaker};
+use crate::ids::outline::{Message, Outline, Speaker};
 use crate::ids::reader::Reader;
 use crate::ids::shape::Shape;
 
@@ -43,15 +43,38 @@ pub fn model_follows_results<R: Reader>(draft: &mut Draft<R>, layout: &mut Layou
     }
 }
 
+/// Mistral's validator does not see the calls of the very first message, and so takes their results for orphans.
+pub fn no_calls_first<R: Reader>(draft: &mut Draft<R>, layout: &mut Layout<R::Value>) {
+    let outline = draft.outline;
+    let is_faulty =
+        |all: &[Message<_>]| all.first().is_some_and(|it| it.speaker == Speaker::Model && outline.has_calls(it));
+    if outline.shape != Shape::Chat {
+        return;
+    }
+    let Some(entries) = take_entries(draft, layout, is_faulty) else { return };
+    let entries = layout.insert(entries);
+    if let Some(first) = entries.first().filter(|first| has_calls(outline, first)) {
+        entries.insert(0, user_before(draft, first.position));
+    }
+}
+
+fn has_calls<V>(outline: &Outline<V>, entry: &Entry<V>) -> bool {
+    entry.speaker == Speaker::Model && outline.has_calls(&outline.messages[entry.position as usize])
+}
+
+fn user_before<R: Reader>(draft: &mut Draft<R>, position: u32) -> Entry<R::Value> {
+    let shape = draft.outline.shape;
+    draft.note("message_added", Location::of_message(position, ""), "a short user message was put before its calls");
+    let built = stand_ins::user_message(shape, vec![stand_ins::text_part(shape, Built::text(stand_ins::GO_ON))]);
+    Entry { speaker: Speaker::User, position, built }
+}
+
 /// Gemini: `function call turn comes immediately after a user turn or after a function response turn`.
 pub fn calls_follow_user<R: Reader>(draft: &mut Draft<R>, layout: &mut Layout<R::Value>) {
     let (outline, shape) = (draft.outline, draft.outline.shape);
     if !matches!(shape, Shape::Gemini | Shape::Chat) {
         return;
     }
-    let has_calls = |entry: &Entry<_>| {
-        entry.speaker == Speaker::Model && outline.has_calls(&outline.messages[entry.position as usize])
-    };
     // Most histories have the user before each message of the model's, and need no closer look.
     let may_be_faulty = |all: &[Message<_>]| {
         let speakers = || all.iter().map(|message| message.speaker).filter(|&speaker| speaker != Speaker::Other);
@@ -63,22 +86,15 @@ pub fn calls_follow_user<R: Reader>(draft: &mut Draft<R>, layout: &mut Layout<R:
     let (was_rearranged, notes) = (layout.is_some(), draft.notes.len());
     let Some(mut entries) = take_entries(draft, layout, may_be_faulty) else { return };
     if shape == Shape::Gemini {
-        entries = merge_turns(draft, entries, has_calls);
+        entries = merge_turns(draft, entries);
     }
     let mut mended = Vec::with_capacity(entries.len() + 1);
     let mut previous = draft.settings.stored.then_some(Speaker::User);
     for entry in entries {
         // Gemini's own shape takes several messages of calls in a row.
         let lacks_user = previous.is_none() || previous == Some(Speaker::Model) && shape == Shape::Chat;
-        if lacks_user && has_calls(&entry) {
-            draft.note(
-                "message_added",
-                Location::of_message(entry.position, ""),
-                "a short user message was put before its calls",
-            );
-            let built =
-                stand_ins::user_message(shape, vec![stand_ins::text_part(shape, Built::text(stand_ins::GO_ON))]);
-            mended.push(Entry { speaker: Speaker::User, position: entry.position, built });
+        if lacks_user && has_calls(outline, &entry) {
+            mended.push(user_before(draft, entry.position));
         }
         if entry.speaker != Speaker::Other {
             previous = Some(entry.speaker);
@@ -89,11 +105,9 @@ pub fn calls_follow_user<R: Reader>(draft: &mut Draft<R>, layout: &mut Layout<R:
 }
 
 /// Makes one message of each turn of the model's that has both messages with calls and messages without.
-fn merge_turns<R: Reader>(
-    draft: &mut Draft<R>,
-    entries: Vec<Entry<R::Value>>,
-    has_calls: impl Fn(&Entry<R::Value>) -> bool,
-) -> Vec<Entry<R::Value>> {
+fn merge_turns<R: Reader>(draft: &mut Draft<R>, entries: Vec<Entry<R::Value>>) -> Vec<Entry<R::Value>> {
+    let outline = draft.outline;
+    let has_calls = |entry: &Entry<_>| has_calls(outline, entry);
     let mut merged = Vec::with_capacity(entries.len());
     let mut entries = entries.into_iter().peekable();
     while let Some(first) = entries.next() {
@@ -102,7 +116,7 @@ fn merge_turns<R: Reader>(
         merged.extend(std::iter::from_fn(|| entries.next_if(|next| by_model && next.speaker == Speaker::Model)));
         let turn = &merged[start..];
         let Some(position) = turn.iter().find(|entry| has_calls(entry)).map(|entry| entry.position) else { continue };
-        if turn.iter().all(&has_calls) {
+        if turn.iter().all(has_calls) {
             continue;
         }
         let mut parts = Vec::new();
