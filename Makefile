@@ -4,8 +4,8 @@ BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 RUST := Cargo.toml Cargo.lock $(shell find rust -path rust/fuzz -prune -o \( -name '*.rs' -o -name Cargo.toml \) -print)
 
-.PHONY: build demo test lint test-clients test-llama test-heavy fuzz fuzz-short bench bench-peers chart
-.PHONY: dist test-install test-oldest test-versions
+.PHONY: build demo test lint test-clients test-llama nginx test-heavy soak fuzz fuzz-short
+.PHONY: bench bench-peers chart dist test-install test-oldest test-versions
 .DELETE_ON_ERROR:
 
 build: $(VENV)/built $(VENV)/dev
@@ -74,10 +74,16 @@ $(LITELLM):
 	$(PYTHON) -m venv $(VENV)-litellm
 	$(VENV)-litellm/bin/pip install --quiet 'litellm[proxy]' msgspec "backports.zstd; python_version < '3.14'"
 
-test-heavy: export PATH := $(PATH):/usr/sbin
-test-heavy: build $(LITELLM)
+nginx test-heavy soak bench-peers: export PATH := $(PATH):/usr/sbin
+
+nginx:
 	command -v nginx || { apt-get update -qq && apt-get install -y -qq nginx-light; }
+
+test-heavy: build nginx $(LITELLM)
 	$(BIN)/pytest tests/heavy/test_*.py
+
+soak: build nginx
+	$(BIN)/python -m tests.heavy.soak
 
 FUZZ_SECONDS ?= 300
 FUZZ := PATH="$(abspath $(BIN)):$$PATH" rust/fuzz/run
@@ -97,9 +103,18 @@ bench: build
 	$(BIN)/python -m benches.gateway
 	$(BIN)/python -m benches.memory
 
-bench-peers: build $(LITELLM)
+VLLM_ROUTER := $(abspath $(VENV)-router)/bin/vllm-router
+
+# The benchmark leaves out the router on a platform that has no wheel of it.
+$(VLLM_ROUTER):
+	$(PYTHON) -m venv $(VENV)-router
+	-$(VENV)-router/bin/pip install --quiet --only-binary :all: vllm-router
+
+bench-peers: build nginx $(LITELLM) $(VLLM_ROUTER)
 	$(BENCH) benches/test_peers.py
 	$(BIN)/python -m benches.gateway --litellm
+	VLLM_ROUTER=$$(command -v $(VLLM_ROUTER)) $(BIN)/python -m benches.proxies
+	$(BIN)/pytest --quiet -s tests/heavy/test_many_streams.py
 
 chart: build
 	$(INSTALL) matplotlib

@@ -47,6 +47,8 @@ def test_a_damaged_extension_leaves_the_twin(environment):
     demo = environment.run("python", ROOT / "examples/demo.py")
     assert demo.stdout.endswith("the python backend.\n")
     assert demo.stderr.count("RuntimeWarning") == 1
+    serve = environment.run("toolwire", "serve", "--upstream", "http://127.0.0.1:1")
+    assert (serve.returncode, "native module" in serve.stderr) == (2, True)
 
 
 def test_the_sdist_builds_with_the_oldest_maturin(environment):
