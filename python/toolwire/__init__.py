@@ -10,6 +10,7 @@ from ._events import (
     Finish,
     Frame,
     Item,
+    MendedReply,
     Notice,
     Reasoning,
     Refusal,
@@ -27,6 +28,7 @@ FrameParser = core.FrameParser
 Relay = core.Relay
 events = core.events
 frames = core.frames
+mend_reply = core.mend_reply
 relay = core.relay
 rewrite_ids = core.rewrite_ids
 rewrite_messages = core.rewrite_messages
@@ -44,6 +46,7 @@ __all__ = [
     "Item",
     "LimitError",
     "Limits",
+    "MendedReply",
     "Notice",
     "ProtocolError",
     "ProviderError",
@@ -65,6 +68,7 @@ __all__ = [
     "arelay",
     "events",
     "frames",
+    "mend_reply",
     "relay",
     "rewrite_ids",
     "rewrite_messages",

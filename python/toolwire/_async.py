@@ -1,7 +1,8 @@
 """Lazy iterators over an async source of chunks. Each closes its source when it ends or is abandoned."""
 
-from collections.abc import AsyncGenerator, AsyncIterable
-from typing import TYPE_CHECKING, TypeAlias
+from collections.abc import AsyncGenerator, AsyncIterable, Iterable
+from types import AsyncGeneratorType
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from ._backend import core
 from ._errors import SOURCE_FAILED
@@ -19,6 +20,12 @@ async def _aclose(source: object, chunks: object) -> None:
     for each in (source,) if source is chunks else (source, chunks):
         if aclose := getattr(each, "aclose", None):
             await aclose()
+
+
+async def _open(source: Any, wire: Wire | None) -> tuple[AsyncChunks, Wire]:
+    from ._sources import open_async_chunks  # Here, so that `import toolwire` does not pay for it.
+
+    return await open_async_chunks(source, wire)
 
 
 def _unless_failed(event: Event) -> Event:
@@ -41,8 +48,8 @@ async def aframes(chunks: AsyncChunks, *, limits: Limits | None = None) -> Async
 
 
 async def aevents(
-    chunks: AsyncChunks,
-    wire: Wire,
+    chunks: Any,
+    wire: Wire | None = None,
     *,
     text: bool = True,
     previews: bool = False,
@@ -50,6 +57,8 @@ async def aevents(
     limits: Limits | None = None,
 ) -> AsyncGenerator[Event, None]:
     """`events` for an async source."""
+    if wire is None or type(chunks) is not AsyncGeneratorType:
+        chunks, wire = await _open(chunks, wire)
     source = aiter(chunks)
     try:
         assembler = core.Assembler(wire, text=text, previews=previews, turn=turn, limits=limits)
@@ -66,12 +75,20 @@ async def aevents(
 
 
 async def arelay(
-    chunks: AsyncChunks, wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
+    chunks: Any,
+    wire: Wire | None = None,
+    *,
+    on_call: OnCall | None = None,
+    live: bool = False,
+    taken_ids: Iterable[str] = (),
+    limits: Limits | None = None,
 ) -> AsyncGenerator[bytes, None]:
     """`relay` for an async source."""
+    if wire is None or type(chunks) is not AsyncGeneratorType:
+        chunks, wire = await _open(chunks, wire)
     source = aiter(chunks)
     try:
-        relayer = core.Relay(wire, on_call=on_call, limits=limits)
+        relayer = core.Relay(wire, on_call=on_call, live=live, taken_ids=taken_ids, limits=limits)
         try:
             async for chunk in source:
                 if output := relayer.feed(chunk):

@@ -1,9 +1,8 @@
 """What goes wrong. A `StreamError` is the provider's doing; a `RequestError` is about the caller's request body."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-if TYPE_CHECKING:
-    from ._events import Usage
+from ._usage import Usage
 
 SOURCE_FAILED = "the connection to the provider broke"
 """What a client is told when the source of a relayed stream raises."""
@@ -12,7 +11,7 @@ SOURCE_FAILED = "the connection to the provider broke"
 class StreamError(Exception):
     """A stream ended in a fault. `usage` is what it had reported; `retryable`, whether asking again may help."""
 
-    usage: "Usage | None" = None
+    usage: Usage | None = None
     retryable: bool = False
 
     # Errors compare by value so that events, which hold them, do too.
@@ -42,7 +41,9 @@ _PASSING_FAULTS = frozenset(
         *("overloaded_error", "api_error", "rate_limit_error", "timeout_error"),  # Anthropic
         *("server_error", "rate_limit_exceeded", "server_is_overloaded", "slow_down", "vector_store_timeout"),  # OpenAI
         *("UNAVAILABLE", "RESOURCE_EXHAUSTED", "INTERNAL", "DEADLINE_EXCEEDED"),  # Gemini
-        "MALFORMED_FUNCTION_CALL",  # Gemini: the next sample may be sound
+        *("throttlingException", "internalServerException", "serviceUnavailableException"),  # Bedrock
+        *("modelStreamErrorException", "modelTimeoutException"),
+        *("MALFORMED_FUNCTION_CALL", "malformed_tool_use", "malformed_model_output"),  # The next sample may be sound.
         *("408", "429", "500", "502", "503", "504", "529"),
     }
 )
@@ -56,7 +57,9 @@ class ProviderError(StreamError):
         self.message = message
         self.type = type
         self.code = code
-        self.retryable = type in _PASSING_FAULTS or str(code) in _PASSING_FAULTS
+        # Bedrock spells an exception's type with a capital in some frames.
+        spellings = {type, str(code), type and type[:1].lower() + type[1:]}
+        self.retryable = not _PASSING_FAULTS.isdisjoint(spellings)
 
 
 def provider_error(reported: Any) -> ProviderError:

@@ -6,8 +6,9 @@ import msgspec
 from msgspec import Struct
 
 from ._errors import StreamError
+from ._usage import Usage as Usage
 
-Wire: TypeAlias = Literal["responses", "chat", "anthropic", "gemini"]
+Wire: TypeAlias = Literal["responses", "chat", "anthropic", "gemini", "converse", "interactions"]
 Reason: TypeAlias = Literal["stop", "tool_calls", "length", "content_filter", "error", "other"]
 T = TypeVar("T")
 
@@ -109,17 +110,6 @@ class Notice(Struct, frozen=True, gc=False):
     message: str
 
 
-class Usage(Struct, frozen=True, gc=False):
-    """Token counts. Input includes cache reads and writes, and output includes reasoning."""
-
-    input_tokens: int = 0
-    output_tokens: int = 0
-    cached_tokens: int = 0
-    cache_write_tokens: int = 0
-    reasoning_tokens: int = 0
-    raw: dict[str, Any] = {}
-
-
 class Finish(Struct, frozen=True):
     """The last event of every stream."""
 
@@ -135,3 +125,11 @@ class Finish(Struct, frozen=True):
 Event: TypeAlias = (
     Text | Reasoning | Refusal | ToolCall | BrokenToolCall | ToolCallStarted | ArgumentsDelta | Item | Notice | Finish
 )
+
+
+class MendedReply(Struct, frozen=True):
+    """A reply that is not streamed. If `error` is a code and a message, the body must not be sent."""
+
+    body: Any
+    events: list[Event]
+    error: tuple[str, str] | None = None

@@ -1,7 +1,8 @@
 //! `Assembler`.
 
 use pyo3::prelude::*;
-use pyo3::types::{PyBytes, PyList, PyString};
+use pyo3::sync::PyOnceLock;
+use pyo3::types::{PyBytes, PyDict, PyList, PyString};
 use toolwire_core::assembler;
 use toolwire_core::reply::Options;
 
@@ -20,7 +21,7 @@ impl Assembler {
 
     #[inline]
     fn take_events<'py>(&mut self, py: Python<'py>) -> PyResult<Bound<'py, PyList>> {
-        let list = events::list(py, self.0.reply());
+        let list = events::list(py, self.0.wire(), self.0.reply());
         self.0.clear_events();
         list
     }
@@ -31,7 +32,6 @@ impl Assembler {
     #[new]
     #[pyo3(signature = (wire, *, text = true, previews = false, turn = false, limits = None))]
     pub fn new(
-        py: Python<'_>,
         wire: &str,
         text: bool,
         previews: bool,
@@ -39,7 +39,7 @@ impl Assembler {
         limits: Option<&Bound<'_, PyAny>>,
     ) -> PyResult<Self> {
         let options = Options { text, previews, turn };
-        Ok(Self(assembler::Assembler::new(input::wire(wire)?, options, input::limits(py, limits)?)))
+        Ok(Self(assembler::Assembler::new(input::wire(wire)?, options, input::limits(limits)?)))
     }
 
     /// Takes the next bytes, cut anywhere, and returns the events that they complete.
@@ -49,7 +49,7 @@ impl Assembler {
         self.take_events(chunk.py())
     }
 
-    /// Takes one payload that is already framed, such as a WebSocket message.
+    /// Takes one payload that is already framed, such as a WebSocket message or an event that boto3 has decoded.
     #[pyo3(signature = (data, /))]
     fn feed_payload<'py>(&mut self, data: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
         let py = data.py();
@@ -57,6 +57,11 @@ impl Assembler {
             Ok(text) => text
                 .encode_utf8()
                 .or_else(|_| input::as_bytes(&text.call_method1("encode", ("utf-8", "surrogatepass"))?))?,
+            Err(_) if data.is_instance_of::<PyDict>() => {
+                // This writes `bytes` as base64, as they were on the wire before boto3 decoded them.
+                static ENCODE: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+                ENCODE.import(py, "msgspec.json", "encode")?.call1((data,))?.cast_into()?
+            }
             Err(_) => input::as_bytes(data)?,
         };
         let bytes = owner.as_bytes();
@@ -73,6 +78,6 @@ impl Assembler {
     /// The usage so far.
     #[getter]
     fn usage<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyAny>> {
-        events::usage(py, self.0.reply())
+        events::usage(py, self.0.wire(), self.0.reply())
     }
 }

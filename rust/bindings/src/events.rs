@@ -3,10 +3,12 @@
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use pyo3::{IntoPyObjectExt, intern};
-use toolwire_core::calls::{Call, Verdict};
-use toolwire_core::event::{Correction, Event, Fault, FaultKind, Item, TextKind};
+use toolwire_core::calls::{Call, State};
+use toolwire_core::fault::{Fault, FaultKind};
 use toolwire_core::json::Draft;
+use toolwire_core::model::{CallKind, Correction, Event, Item, TextKind};
 use toolwire_core::reply::Reply;
+use toolwire_core::wires::Wire;
 
 use crate::strings::{common, text};
 use crate::structs::Struct;
@@ -31,21 +33,21 @@ fn optional<'py>(py: Python<'py>, given: &str) -> Object<'py> {
 }
 
 #[inline]
-pub fn list<'py>(py: Python<'py>, reply: &Reply) -> PyResult<Bound<'py, PyList>> {
+pub fn list<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> PyResult<Bound<'py, PyList>> {
     if let [only] = &reply.events.list[..] {
-        return PyList::new(py, [event(py, reply, only)?]);
+        return PyList::new(py, [event(py, wire, reply, only)?]);
     }
     let list = PyList::empty(py);
-    reply.events.list.iter().try_for_each(|each| list.append(event(py, reply, each)?))?;
+    reply.events.list.iter().try_for_each(|each| list.append(event(py, wire, reply, each)?))?;
     Ok(list)
 }
 
 #[inline(always)]
-pub fn event<'py>(py: Python<'py>, reply: &Reply, event: &Event) -> Object<'py> {
+pub fn event<'py>(py: Python<'py>, wire: Wire, reply: &Reply, event: &Event) -> Object<'py> {
     static TEXT: Struct = Struct::named("Text");
     static REASONING: Struct = Struct::named("Reasoning");
     static REFUSAL: Struct = Struct::named("Refusal");
-    let Event::Text { kind, choice, text: range } = event else { return rare_event(py, reply, event) };
+    let Event::Text { kind, choice, text: range } = event else { return rare_event(py, wire, reply, event) };
     let class = match kind {
         TextKind::Text => &TEXT,
         TextKind::Reasoning => &REASONING,
@@ -54,7 +56,7 @@ pub fn event<'py>(py: Python<'py>, reply: &Reply, event: &Event) -> Object<'py> 
     class.make(py, (text(py, &reply.events.text[range.clone()])?, int(py, *choice)))
 }
 
-fn rare_event<'py>(py: Python<'py>, reply: &Reply, rare: &Event) -> Object<'py> {
+fn rare_event<'py>(py: Python<'py>, wire: Wire, reply: &Reply, rare: &Event) -> Object<'py> {
     static STARTED: Struct = Struct::named("ToolCallStarted");
     static DELTA: Struct = Struct::named("ArgumentsDelta");
     let preview = |class: &Struct, call: usize, shown: &[u8]| {
@@ -62,13 +64,13 @@ fn rare_event<'py>(py: Python<'py>, reply: &Reply, rare: &Event) -> Object<'py> 
         class.make(py, (int(py, call.index as i64), int(py, call.choice), text(py, shown)?))
     };
     match rare {
-        Event::Text { .. } => event(py, reply, rare),
+        Event::Text { .. } => event(py, wire, reply, rare),
         Event::Settled { call: position } => call(py, &reply.calls[*position]),
         Event::Started { call, name } => preview(&STARTED, *call, name.as_bytes()),
         Event::Delta { call, text } => preview(&DELTA, *call, &reply.events.text[text.clone()]),
         Event::Item(built_in) => item(py, built_in),
         Event::Notice { call, correction } => notice(py, call.map(|call| &reply.calls[call]), *correction),
-        Event::Finish => finish(py, reply),
+        Event::Finish => finish(py, wire, reply),
     }
 }
 
@@ -76,12 +78,12 @@ pub fn call<'py>(py: Python<'py>, call: &Call) -> Object<'py> {
     static WHOLE: Struct = Struct::named("ToolCall");
     static BROKEN: Struct = Struct::named("BrokenToolCall");
     let (index, id, name) =
-        (int(py, call.index as i64), text(py, call.id.as_bytes())?, text(py, call.name.as_bytes())?);
+        (int(py, call.index as i64), text(py, call.client_id().as_bytes())?, text(py, call.tool_name().as_bytes())?);
     let (arguments, choice) = (text(py, call.arguments.settled())?, int(py, call.choice));
-    if let Verdict::Broken(reason) = call.verdict {
+    if let State::Broken(reason) = call.state {
         return BROKEN.make(py, (index, id, name, arguments, choice, common(py, reason.name().as_bytes())?));
     }
-    let kind = common(py, if call.arguments.custom { b"custom" } else { b"function" })?;
+    let kind = common(py, if call.kind == CallKind::Custom { b"custom" } else { b"function" })?;
     let source = common(py, call.arguments.source.name().as_bytes())?;
     let extra = PyDict::new(py);
     for (key, field) in call.extra.iter().flat_map(Draft::members) {
@@ -98,17 +100,17 @@ pub fn item<'py>(py: Python<'py>, item: &Item) -> Object<'py> {
 }
 
 fn notice<'py>(py: Python<'py>, call: Option<&Call>, correction: Correction) -> Object<'py> {
-    let (code, message) = correction.describe(call);
+    let (code, message) = toolwire_core::calls::describe(correction, call);
     NOTICE.make(py, (common(py, code.as_bytes())?, text(py, message.as_bytes())?))
 }
 
-pub fn usage<'py>(py: Python<'py>, reply: &Reply) -> Object<'py> {
+pub fn usage<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> Object<'py> {
     static USAGE: Struct = Struct::named("Usage");
     if reply.usage.is_empty() {
         return Ok(none(py));
     }
     read(&reply.usage, |raw| {
-        let tokens = reply.wire.tokens(raw);
+        let tokens = wire.tokens(raw);
         let counts = [tokens.input, tokens.output, tokens.cached, tokens.cache_write, tokens.reasoning];
         let [input, output, cached, cache_write, reasoning] = counts.map(|count| int(py, count));
         USAGE.make(py, (input, output, cached, cache_write, reasoning, to_python(py, raw)?))
@@ -129,16 +131,16 @@ pub fn error<'py>(py: Python<'py>, fault: &Fault) -> Object<'py> {
     errors.call_method1(class, (&fault.message,))
 }
 
-fn finish<'py>(py: Python<'py>, reply: &Reply) -> Object<'py> {
+fn finish<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> Object<'py> {
     static FINISH: Struct = Struct::named("Finish");
-    let usage = usage(py, reply)?;
+    let usage = usage(py, wire, reply)?;
     let error = match &reply.fault {
         Some(fault) => error(py, fault).and_then(|error| error.setattr("usage", &usage).map(|()| error))?,
         None => none(py),
     };
-    let turn = if reply.options.turn { read(&reply.wire.turn(reply), |turn| to_python(py, turn))? } else { none(py) };
+    let turn = wire.turn(reply).map_or(Ok(none(py)), |turn| read(&turn, |turn| to_python(py, turn)))?;
     let (reason, provider_reason) =
-        (common(py, reply.reason().name().as_bytes())?, optional(py, &reply.first_choice.provider_reason)?);
+        (common(py, reply.reason().name().as_bytes())?, optional(py, &reply.first_choice().provider_reason)?);
     FINISH.make(
         py,
         (reason, provider_reason, usage, error, optional(py, &reply.response_id)?, optional(py, &reply.model)?, turn),

@@ -3,8 +3,8 @@
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyList};
-use toolwire_core::event::Fault;
-use toolwire_core::sse::frames::{self, Frame};
+use toolwire_core::fault::Fault;
+use toolwire_core::framing::whatwg::{self, Frame};
 
 use crate::strings::text;
 use crate::structs::Struct;
@@ -33,7 +33,7 @@ impl Repeated {
 /// Turns bytes into server-sent events, by the WHATWG rules.
 #[pyclass(module = "toolwire")]
 pub struct FrameParser {
-    core: frames::FrameParser,
+    core: whatwg::FrameParser,
     fault: Option<Fault>,
     event: Repeated,
     id: Repeated,
@@ -71,8 +71,8 @@ impl FrameParser {
 impl FrameParser {
     #[new]
     #[pyo3(signature = (*, limits = None))]
-    pub fn new(py: Python<'_>, limits: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
-        let core = frames::FrameParser::new(input::limits(py, limits)?);
+    pub fn new(limits: Option<&Bound<'_, PyAny>>) -> PyResult<Self> {
+        let core = whatwg::FrameParser::new(input::limits(limits)?);
         Ok(Self { core, fault: None, event: Repeated::default(), id: Repeated::default() })
     }
 

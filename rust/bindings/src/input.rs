@@ -1,10 +1,10 @@
 //! What callers pass in.
 
-use pyo3::exceptions::PyValueError;
+use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyMemoryView};
+use pyo3::types::{PyBytes, PyList, PyMemoryView, PyString};
 use toolwire_core::limits::Limits;
 use toolwire_core::wires::Wire;
 
@@ -25,26 +25,52 @@ pub fn unknown<const N: usize>(what: &str, given: &str, names: [&str; N]) -> PyE
 pub fn as_bytes<'py>(chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
     match chunk.cast::<PyBytes>() {
         Ok(bytes) => Ok(bytes.clone()),
-        Err(_) => Ok(PyMemoryView::from(chunk)?.call_method0(intern!(chunk.py(), "tobytes"))?.cast_into()?),
+        Err(_) => copy_buffer(chunk),
+    }
+}
+
+#[cold]
+fn copy_buffer<'py>(chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
+    match PyMemoryView::from(chunk) {
+        Ok(view) => Ok(view.call_method0(intern!(chunk.py(), "tobytes"))?.cast_into()?),
+        Err(error) if error.is_instance_of::<PyTypeError>(chunk.py()) => {
+            Err(PyTypeError::new_err(format!("a bytes-like object is required, not '{}'", chunk.get_type().name()?)))
+        }
+        Err(error) => Err(error),
     }
 }
 
 pub fn wire(name: &str) -> PyResult<Wire> {
-    let found = Wire::NAMES.iter().find(|(known, _)| *known == name);
-    found.map(|&(_, wire)| wire).ok_or_else(|| unknown("wire", name, Wire::NAMES.map(|(name, _)| name)))
+    Wire::named(name).ok_or_else(|| unknown("wire", name, Wire::ALL.map(Wire::name)))
 }
 
-pub fn limits(py: Python<'_>, given: Option<&Bound<'_, PyAny>>) -> PyResult<Limits> {
-    static DEFAULT: PyOnceLock<Limits> = PyOnceLock::new();
-    let read = |limits: &Bound<'_, PyAny>| {
-        let field = |name| limits.getattr(name)?.extract::<u64>().map(|limit| limit.try_into().unwrap_or(usize::MAX));
-        let (frame_bytes, buffered_bytes) = (field("frame_bytes")?, field("buffered_bytes")?);
-        Ok(Limits { frame_bytes, buffered_bytes, calls: field("calls")?, depth: field("depth")? })
-    };
-    match given {
-        Some(limits) => read(limits),
-        None => {
-            DEFAULT.get_or_try_init(py, || read(&py.import("toolwire._limits")?.getattr("Limits")?.call0()?)).copied()
+pub fn limits(given: Option<&Bound<'_, PyAny>>) -> PyResult<Limits> {
+    let Some(limits) = given else { return Ok(Limits::default()) };
+    let field = |name| limits.getattr(name)?.extract::<u64>().map(|limit| limit.try_into().unwrap_or(usize::MAX));
+    let (frame_bytes, buffered_bytes) = (field("frame_bytes")?, field("buffered_bytes")?);
+    Ok(Limits { frame_bytes, buffered_bytes, calls: field("calls")?, depth: field("depth")? })
+}
+
+pub fn taken_ids(given: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<String>> {
+    let Some(ids) = given else { return Ok(Vec::new()) };
+    if ids.is_instance_of::<PyString>() {
+        return Err(PyTypeError::new_err("taken_ids must be a collection of IDs, not one string"));
+    }
+    ids.try_iter()?.map(|id| Ok(id?.cast::<PyString>()?.to_string_lossy().into_owned())).collect()
+}
+
+/// The chunks of what the caller has in hand, and its wire. An SDK's stream or an HTTP response has to be opened.
+pub fn chunks<'py>(source: Bound<'py, PyAny>, wire: Option<&str>) -> PyResult<(Bound<'py, PyAny>, Wire)> {
+    static OPEN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    let is_plain =
+        || source.is_exact_instance_of::<PyList>() || source.get_type().module().is_ok_and(|it| it == "builtins");
+    if let Some(name) = wire {
+        let wire = self::wire(name)?;
+        if is_plain() {
+            return Ok((source, wire));
         }
     }
+    let opened = OPEN.import(source.py(), "toolwire._sources", "open_chunks")?.call1((source, wire))?;
+    let (chunks, name): (Bound<PyAny>, String) = opened.extract()?;
+    Ok((chunks, self::wire(&name)?))
 }

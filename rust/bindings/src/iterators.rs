@@ -4,11 +4,12 @@ use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::{PyBytes, PyIterator, PyList};
 use pyo3::{PyTraverseError, PyVisit, intern};
-use toolwire_core::event::Event;
+use toolwire_core::model::Event;
+use toolwire_core::reply::Options;
 
 use crate::assembler::Assembler;
 use crate::frames::FrameParser;
-use crate::input::as_bytes;
+use crate::input::{self, as_bytes};
 use crate::relay::Relay;
 
 type Next<'py> = PyResult<Option<Bound<'py, PyAny>>>;
@@ -110,7 +111,7 @@ fn next_event<'py>(py: Python<'py>, source: &mut Source, assembler: &mut Assembl
     let reply = assembler.0.reply();
     let event = &reply.events.list[*taken];
     *taken += 1;
-    let object = crate::events::event(py, reply, event)?;
+    let object = crate::events::event(py, assembler.0.wire(), reply, event)?;
     if matches!(event, Event::Finish) {
         source.close(py)?;
         if reply.fault.is_some() {
@@ -182,34 +183,38 @@ impl Iterator {
 #[pyfunction]
 #[pyo3(signature = (chunks, *, limits = None))]
 pub fn frames(chunks: Bound<'_, PyAny>, limits: Option<&Bound<'_, PyAny>>) -> PyResult<Iterator> {
-    let machine = Machine::Frames { parser: FrameParser::new(chunks.py(), limits)?, ready: Vec::new() };
+    let machine = Machine::Frames { parser: FrameParser::new(limits)?, ready: Vec::new() };
     Ok(Iterator { machine, source: Source::new(chunks)? })
 }
 
 /// The events of one reply, up to its `Finish`. A fault is raised in place of that.
 #[pyfunction]
-#[pyo3(signature = (chunks, wire, *, text = true, previews = false, turn = false, limits = None))]
+#[pyo3(signature = (chunks, wire = None, *, text = true, previews = false, turn = false, limits = None))]
 pub fn events(
     chunks: Bound<'_, PyAny>,
-    wire: &str,
+    wire: Option<&str>,
     text: bool,
     previews: bool,
     turn: bool,
     limits: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<Iterator> {
-    let assembler = Assembler::new(chunks.py(), wire, text, previews, turn, limits)?;
+    let ((chunks, wire), options) = (input::chunks(chunks, wire)?, Options { text, previews, turn });
+    let assembler = Assembler(toolwire_core::assembler::Assembler::new(wire, options, input::limits(limits)?));
     Ok(Iterator { machine: Machine::Events { assembler, taken: 0 }, source: Source::new(chunks)? })
 }
 
 /// The bytes to send for one reply. If the source raises, so does this, after the wire's error event.
 #[pyfunction]
-#[pyo3(signature = (chunks, wire, *, on_call = None, limits = None))]
+#[pyo3(signature = (chunks, wire = None, *, on_call = None, live = false, taken_ids = None, limits = None))]
 pub fn relay(
     chunks: Bound<'_, PyAny>,
-    wire: &str,
+    wire: Option<&str>,
     on_call: Option<Bound<'_, PyAny>>,
+    live: bool,
+    taken_ids: Option<&Bound<'_, PyAny>>,
     limits: Option<&Bound<'_, PyAny>>,
 ) -> PyResult<Iterator> {
-    let relay = Relay::new(chunks.py(), wire, on_call, limits)?;
+    let (chunks, wire) = input::chunks(chunks, wire)?;
+    let relay = Relay::for_wire(wire, on_call, live, taken_ids, limits)?;
     Ok(Iterator { machine: Machine::Relay { relay, broken_by: None }, source: Source::new(chunks)? })
 }

@@ -18,7 +18,7 @@ mod _native {
     #[pymodule_export]
     use crate::iterators::{events, frames, relay};
     #[pymodule_export]
-    use crate::{assembler::Assembler, frames::FrameParser, relay::Relay};
+    use crate::{assembler::Assembler, frames::FrameParser, relay::Relay, relay::mend_reply};
 
     #[pymodule_init]
     fn init(module: &pyo3::Bound<'_, pyo3::types::PyModule>) -> pyo3::PyResult<()> {

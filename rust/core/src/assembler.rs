@@ -15,6 +15,16 @@ impl Assembler {
         Self { stream: Stream::new(wire, options, limits) }
     }
 
+    /// Parses every frame. The result must be the same, which the fuzzers check.
+    pub fn without_fast_path(mut self) -> Self {
+        self.stream.disable_fast_path();
+        self
+    }
+
+    pub fn wire(&self) -> Wire {
+        self.stream.wire
+    }
+
     #[inline]
     pub fn feed(&mut self, chunk: &[u8]) {
         self.stream.feed(chunk, &mut ());

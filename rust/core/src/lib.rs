@@ -1,18 +1,39 @@
-//! toolwire's rules, with no I/O and no Python. `python/toolwire/pure` is this crate's twin, file for file.
+//! toolwire's rules, with no I/O and no Python.
+//!
+//! The modules are layers, listed here from the bottom up. Each imports only from those before it, which
+//! `tests/test_layers.py` checks. `ids` stands apart, on `json` alone.
+
+#![forbid(unsafe_code)]
+
+mod maps;
+
+pub mod json;
+
+pub mod fault;
+
+pub mod limits;
+
+pub mod framing;
+
+pub mod model;
+
+pub mod calls;
+
+pub mod turn;
+
+pub mod reply;
+
+mod fast_path;
+
+pub mod wires;
+
+mod stream;
 
 pub mod assembler;
-pub mod calls;
-pub mod event;
-pub mod ids;
-pub mod json;
-pub mod limits;
+
 pub mod relay;
-pub mod reply;
-mod shortcut;
-pub mod sse;
-mod stream;
-mod turn;
-pub mod wires;
+
+pub mod ids;
 
 #[cfg(not(fuzzing))]
 type Hashing = foldhash::fast::RandomState;

@@ -1,6 +1,6 @@
 //! How much one stream may make us hold.
 
-use crate::event::{Fault, FaultKind};
+use crate::fault::{Fault, FaultKind};
 
 #[derive(Clone, Copy)]
 pub struct Limits {
@@ -10,9 +10,15 @@ pub struct Limits {
     pub depth: usize,
 }
 
+impl Default for Limits {
+    fn default() -> Self {
+        Self { frame_bytes: 64 << 20, buffered_bytes: 256 << 20, calls: 4096, depth: 128 }
+    }
+}
+
 #[cold]
 fn passed(what: &str, name: &str, limit: usize) -> Fault {
-    Fault { kind: FaultKind::Limit, message: format!("{what} passed the limit {name}={limit}") }
+    Fault::new(FaultKind::Limit, format!("{what} passed the limit {name}={limit}"))
 }
 
 impl Limits {

@@ -1,133 +1,162 @@
-//! The way from bytes to a reply: blocks, payloads, a wire's decoder. An assembler and a relay both sit on this.
+//! The driver: from bytes to frames, through a wire's decoder, to the reply. An assembler and a relay both sit on this.
 
-use std::borrow::Cow;
-
-use crate::event::{Fault, FaultKind};
+use crate::fast_path::{FastPath, LONGEST_TEMPLATE, Repeat};
+use crate::fault::{Fault, FaultKind};
+use crate::framing::sse::{self, Scanner, TooLong};
+use crate::framing::{Content, DONE, Frame, Framing, Payload, eventstream};
 use crate::json::{Document, Error, ErrorKind, Kind, Value, scan, string};
 use crate::limits::Limits;
-use crate::reply::{Ending, Options, Reply, Touch};
-use crate::shortcut::{LONGEST_PATTERN, Repeat, Shortcut, Target};
-use crate::sse::blocks::{Block, Content, Scanner, TooLong};
-use crate::wires::{Decoder, Read, Wire};
+use crate::model::{Op, Summary};
+use crate::reply::{Ending, Options, Reply};
+use crate::wires::{Decoder, Read, Sink, Wire};
 
-pub const DONE: &[u8] = b"[DONE]";
-
-/// A block whose payload is JSON.
-#[derive(Clone, Copy)]
-pub struct Payload<'a> {
-    pub block: &'a Block<'a>,
-    pub root: Value<'a>,
-}
-
-/// Sees each block after the reply has. The reply may have finished with it, or before it.
-pub trait Tap {
+/// Sees each frame after the reply has. The reply may have finished with it, or before it.
+pub trait Observer {
     fn wants_more(&self, reply: &Reply) -> bool {
         !reply.finished
     }
-    /// A block with no payload.
-    fn filler(&mut self, _block: &Block, _reply: &mut Reply) {}
+    /// The first bytes have shown that the stream is binary.
+    fn set_framing(&mut self, _framing: Framing) {}
+    /// A frame that means nothing: a comment, a blank line, a ping that is not JSON.
+    fn filler(&mut self, _frame: &Frame, _reply: &Reply) {}
     /// Returns whether `repeat` may stand in for this with the frames that repeat it.
-    fn payload(&mut self, _payload: Payload, _reply: &mut Reply) -> bool {
+    fn payload(&mut self, _payload: Payload, _summary: &Summary, _reply: &mut Reply) -> bool {
         true
     }
-    fn repeat(&mut self, _repeat: &Repeat) {}
-    /// Nothing more can be read.
-    fn stop(&mut self) {}
-    /// The reply has finished with `[DONE]`, or with no block that could be passed on.
-    fn end(&mut self, _done: Option<&Block>, _reply: &mut Reply) {}
+    fn repeat(&mut self, _raw: &[u8], _repeat: &Repeat, _reply: &mut Reply) {}
+    /// The reply has finished with `[DONE]`, or with no frame that could be passed on.
+    fn end(&mut self, _done: Option<&Frame>, _reply: &mut Reply) {}
+    /// The input has ended.
+    fn stop(&mut self, _reply: &mut Reply) {}
+    /// No more of the input can be read.
+    fn give_up(&mut self, _reply: &mut Reply) {}
 }
 
-impl Tap for () {}
+impl Observer for () {}
 
 pub struct Stream {
+    pub wire: Wire,
     pub reply: Reply,
-    decoder: Decoder,
+    decoder: Box<dyn Decoder>,
+    /// `None` until the first bytes have shown it.
+    framing: Option<Framing>,
     scanner: Scanner,
-    /// The start of a block that the last chunk left unfinished.
+    /// The start of a frame that the last chunk left unfinished.
     tail: Vec<u8>,
-    shortcut: Shortcut,
+    fast_path: FastPath,
     saw_payload: bool,
     saw_stray: bool,
 }
 
 impl Stream {
+    #[inline]
     pub fn new(wire: Wire, options: Options, limits: Limits) -> Self {
-        let (scanner, tail, shortcut) = Default::default();
-        let reply = Reply::new(wire, options, limits);
-        Self { reply, decoder: Decoder::new(wire), scanner, tail, shortcut, saw_payload: false, saw_stray: false }
+        Self {
+            wire,
+            reply: Reply::new(options, limits),
+            decoder: (wire.spec().new_decoder)(),
+            framing: wire.spec().binary.is_none().then_some(Framing::Text),
+            scanner: Scanner::default(),
+            tail: Vec::new(),
+            fast_path: FastPath::default(),
+            saw_payload: false,
+            saw_stray: false,
+        }
+    }
+
+    pub fn disable_fast_path(&mut self) {
+        self.fast_path.disabled = true;
     }
 
     #[inline]
-    pub fn feed(&mut self, mut chunk: &[u8], tap: &mut impl Tap) {
-        while !self.tail.is_empty() && !chunk.is_empty() {
-            // Any cut is right, but the nearest blank line lets the rest of the chunk be read in place.
-            let head;
-            (head, chunk) = chunk.split_at(through_blank_line(chunk));
-            self.tail.extend_from_slice(head);
-            self.read_tail(false, tap);
+    pub fn feed(&mut self, mut chunk: &[u8], observer: &mut impl Observer) {
+        if self.framing.is_none() && !self.find_framing(chunk, observer) {
+            return self.tail.extend_from_slice(chunk);
         }
-        let unread = self.read_blocks(chunk, false, tap);
+        while !self.tail.is_empty() && !chunk.is_empty() {
+            // Any cut is right, but one at the frame's end lets the rest of the chunk be read in place.
+            let length = match self.framing {
+                Some(Framing::Text) => sse::through_blank_line(chunk),
+                _ => eventstream::missing_bytes(&self.tail).min(chunk.len()),
+            };
+            self.tail.extend_from_slice(&chunk[..length]);
+            chunk = &chunk[length..];
+            self.read_tail(false, observer);
+        }
+        let unread = self.read_frames(chunk, false, observer);
         if !unread.is_empty() {
             self.tail.extend_from_slice(unread);
         }
     }
 
-    fn read_tail(&mut self, at_end: bool, tap: &mut impl Tap) {
+    /// Returns whether enough bytes have come to tell.
+    fn find_framing(&mut self, chunk: &[u8], observer: &mut impl Observer) -> bool {
+        if self.tail.len() + chunk.len() < eventstream::TELLING_BYTES {
+            return false;
+        }
+        let is_binary = eventstream::starts_binary(self.tail.iter().chain(chunk));
+        let binary = self.wire.spec().binary.filter(|_| is_binary);
+        binary.into_iter().for_each(|framing| observer.set_framing(framing));
+        self.framing = binary.or(Some(Framing::Text));
+        true
+    }
+
+    fn read_tail(&mut self, at_end: bool, observer: &mut impl Observer) {
         let mut tail = std::mem::take(&mut self.tail);
-        match self.read_blocks(&tail, at_end, tap).len() {
+        match self.read_frames(&tail, at_end, observer).len() {
             0 => crate::recycle(&mut tail),
             unread => drop(tail.drain(..tail.len() - unread)),
         }
         self.tail = tail;
     }
 
-    pub fn feed_payload(&mut self, payload: &[u8], tap: &mut impl Tap) {
+    pub fn feed_payload(&mut self, payload: &[u8], observer: &mut impl Observer) {
         let limits = self.reply.budget.limits;
-        if self.reply.finished {
-        } else if payload.len() > limits.frame_bytes {
-            self.finish(Ending::Fault(limits.frame_fault()), tap);
-        } else if let Some(repeat) = self.shortcut.fit(payload, false, limits.depth).filter(|fit| fit.raw == payload) {
-            self.read_repeat(&repeat, tap);
-        } else if self.read_block(&unframed(payload, Content::Bare), tap) {
-            self.shortcut.learn(payload, 0, false);
+        if payload.len() > limits.frame_bytes {
+            self.finish(Ending::Fault(limits.frame_fault()), observer);
+        } else if !self.reply.finished {
+            self.read_by_payload(&Frame::unframed(b"", payload, Content::Bare), observer);
         }
     }
 
-    pub fn close(&mut self, tap: &mut impl Tap) {
-        self.read_tail(true, tap);
+    pub fn close(&mut self, observer: &mut impl Observer) {
+        if self.framing.is_none() {
+            // Too few bytes came to tell for sure.
+            self.find_framing(&[b' '; eventstream::TELLING_BYTES], observer);
+        }
+        self.read_tail(true, observer);
         if self.saw_stray && !self.saw_payload {
-            self.finish(Ending::Fault(Fault::protocol("the input is neither server-sent events nor JSON")), tap);
+            self.finish(Ending::Fault(Fault::protocol("the input is neither server-sent events nor JSON")), observer);
         }
-        self.finish(Ending::EndOfInput, tap);
+        self.finish(Ending::EndOfInput, observer);
+        observer.stop(&mut self.reply);
     }
 
-    pub fn finish(&mut self, ending: Ending, tap: &mut impl Tap) {
+    pub fn finish(&mut self, ending: Ending, observer: &mut impl Observer) {
         if !self.reply.finished {
-            self.shortcut.forget();
+            self.fast_path.forget();
             self.reply.finish(ending);
-            tap.end(None, &mut self.reply);
+            observer.end(None, &mut self.reply);
         }
     }
 
-    /// Returns the bytes that do not make a block yet.
+    /// Ends with a fault after which frames can no longer be told apart.
+    fn give_up(&mut self, fault: Fault, observer: &mut impl Observer) {
+        self.finish(Ending::Fault(fault), observer);
+        observer.give_up(&mut self.reply);
+    }
+
+    /// Returns the bytes that do not make a frame yet.
     #[inline]
-    fn read_blocks<'a>(&mut self, mut bytes: &'a [u8], at_end: bool, tap: &mut impl Tap) -> &'a [u8] {
-        let limits = self.reply.budget.limits;
-        while !bytes.is_empty() && tap.wants_more(&self.reply) {
-            let searched = self.scanner.searched();
-            // A long frame in small chunks would be tried over and over.
-            if searched < LONGEST_PATTERN
-                && let Some(repeat) = self.shortcut.fit(bytes, true, limits.depth)
-                && repeat.raw.len() <= limits.frame_bytes
-            {
-                if searched > 0 {
-                    self.scanner.restart();
+    fn read_frames<'a>(&mut self, mut bytes: &'a [u8], at_end: bool, observer: &mut impl Observer) -> &'a [u8] {
+        while !bytes.is_empty() && observer.wants_more(&self.reply) {
+            let length = match self.framing {
+                Some(Framing::Text) => {
+                    self.repeat_text_frame(bytes, observer).or_else(|| self.read_text_frame(bytes, at_end, observer))
                 }
-                bytes = &bytes[repeat.raw.len()..];
-                self.read_repeat(&repeat, tap);
-                continue;
-            }
-            match self.read_next_block(bytes, at_end, tap) {
+                _ => self.read_binary_frame(bytes, at_end, observer),
+            };
+            match length {
                 Some(length) => bytes = &bytes[length..],
                 None => return bytes,
             }
@@ -135,140 +164,167 @@ impl Stream {
         &[]
     }
 
-    /// Returns the length of the block, if there was one.
+    /// Returns the length of the frame at the start of `bytes`, if it fits the template. So do the next two for any.
+    #[inline(always)]
+    fn repeat_text_frame(&mut self, bytes: &[u8], observer: &mut impl Observer) -> Option<usize> {
+        let (limits, searched) = (&self.reply.budget.limits, self.scanner.searched());
+        // A long frame in small chunks would be tried over and over.
+        if searched >= LONGEST_TEMPLATE {
+            return None;
+        }
+        let repeat = self.fast_path.fit_frame(bytes, limits.depth).filter(|it| it.length <= limits.frame_bytes)?;
+        if searched > 0 {
+            self.scanner.restart();
+        }
+        self.replay(&bytes[..repeat.length], &repeat, observer);
+        Some(repeat.length)
+    }
+
     #[inline(never)]
-    fn read_next_block(&mut self, bytes: &[u8], at_end: bool, tap: &mut impl Tap) -> Option<usize> {
+    fn read_text_frame(&mut self, bytes: &[u8], at_end: bool, observer: &mut impl Observer) -> Option<usize> {
         match self.scanner.next(bytes, at_end, self.reply.budget.limits.frame_bytes) {
-            Ok(block) => {
-                let block = block?;
-                if self.read_block(&block, tap)
-                    && let Some(offset) = block.payload_start.filter(|_| block.standard)
-                {
-                    self.shortcut.learn(block.raw, offset, true);
+            Ok(frame) => {
+                let frame = frame?;
+                if self.read_frame(&frame, observer) {
+                    self.fast_path.learn_frame(&frame);
                 }
-                Some(block.raw.len())
+                Some(frame.raw.len())
             }
             Err(TooLong) => {
-                self.finish(Ending::Fault(self.reply.budget.limits.frame_fault()), tap);
-                tap.stop();
+                self.give_up(self.reply.budget.limits.frame_fault(), observer);
                 Some(bytes.len())
             }
         }
     }
 
-    #[inline(always)]
-    fn read_repeat(&mut self, repeat: &Repeat, tap: &mut impl Tap) {
-        if !repeat.usage.is_empty() {
-            repeat.raw[repeat.usage.clone()].clone_into(&mut self.reply.usage);
-        }
-        let added = match repeat.target {
-            Target::Text { kind, choice, slot } => self.reply.add_text(kind, choice, repeat.piece, slot),
-            Target::Call(call) => self.reply.add_piece(call, repeat.piece),
-            Target::ServerInput(block) => self.decoder.add_server_input(block, repeat.piece, &mut self.reply),
-            Target::Nowhere => Ok(()),
+    #[inline(never)]
+    fn read_binary_frame(&mut self, bytes: &[u8], at_end: bool, observer: &mut impl Observer) -> Option<usize> {
+        let frame = match eventstream::next(bytes, &self.reply.budget.limits) {
+            Ok(None) if !at_end => return None,
+            Ok(None) => Err(Fault::truncated("the stream ended in the middle of a binary message")),
+            Ok(Some(frame)) if self.framing == Some(Framing::BinaryChunks) => eventstream::open_chunk(frame),
+            Ok(Some(frame)) => Ok(frame),
+            Err(fault) => Err(fault),
         };
-        match added {
-            Ok(()) => tap.repeat(repeat),
-            Err(fault) => self.finish(Ending::Fault(fault), tap),
+        match frame {
+            Ok(frame) => {
+                self.read_by_payload(&frame, observer);
+                Some(frame.raw.len())
+            }
+            Err(fault) => {
+                self.give_up(fault, observer);
+                Some(bytes.len())
+            }
         }
     }
 
-    /// Returns whether the block may become the shortcut's pattern.
+    /// Reads a frame whose payload alone can repeat another's.
+    fn read_by_payload(&mut self, frame: &Frame, observer: &mut impl Observer) {
+        if let Some(repeat) = self.fast_path.fit_payload(frame, self.reply.budget.limits.depth) {
+            self.replay(frame.raw, &repeat, observer);
+        } else if self.read_frame(frame, observer) {
+            self.fast_path.learn_payload(frame);
+        }
+    }
+
+    #[inline(always)]
+    fn replay(&mut self, raw: &[u8], repeat: &Repeat, observer: &mut impl Observer) {
+        if !repeat.usage.is_empty() {
+            _ = self.reply.apply(Op::Usage(repeat.usage));
+        }
+        match self.reply.apply(Op::Delta(repeat.target, repeat.piece)) {
+            Ok(()) => {
+                observer.repeat(raw, repeat, &mut self.reply);
+                if self.reply.finished {
+                    self.fast_path.forget();
+                }
+            }
+            Err(fault) => self.finish(Ending::Fault(fault), observer),
+        }
+    }
+
+    /// Returns whether the frame may become the fast path's template.
     #[inline]
-    fn read_block(&mut self, block: &Block, tap: &mut impl Tap) -> bool {
-        if matches!(block.content, Content::Nothing | Content::Stray | Content::Bom) {
-            self.saw_stray |= block.content == Content::Stray && !(block.cut && is_cut_field(block.raw));
-            tap.filler(block, &mut self.reply);
+    fn read_frame(&mut self, frame: &Frame, observer: &mut impl Observer) -> bool {
+        if matches!(frame.content, Content::Nothing | Content::Stray | Content::Bom) {
+            self.saw_stray |= frame.content == Content::Stray && !(frame.cut && sse::ends_in_cut_field(frame.raw));
+            observer.filler(frame, &self.reply);
             return false;
         }
         self.saw_payload = true;
-        self.shortcut.forget();
-        let is_error = block.content == Content::Error || block.event == b"error";
-        match Document::parse(&block.payload, self.reply.budget.limits.depth) {
-            Ok(document) if document.root().is_object() || !is_error => {
-                return self.read_value(Payload { block, root: document.root() }, tap);
+        self.fast_path.forget();
+        match Document::parse(&frame.payload, self.reply.budget.limits.depth) {
+            Ok(document) if document.root().is_object() => {
+                return self.read_object(Payload { frame, root: document.root() }, observer);
             }
-            Err(error) if !is_error || block.cut && error.kind == ErrorKind::End => {
-                self.read_non_json(block, error, tap)
+            Ok(document) if !frame.is_error() => self.read_other_value(frame, document.root(), observer),
+            Err(error) if !frame.is_error() || frame.cut && error.kind == ErrorKind::End => {
+                self.read_non_json(frame, error, observer);
             }
             _ => {
-                let message = string::lossy(scan::trim(&block.payload));
-                self.finish(Ending::Fault(Fault::described(None, &message)), tap);
+                let message = string::lossy(scan::trim(&frame.payload));
+                self.finish(Ending::Fault(Fault::described(None, &message)), observer);
             }
         }
         false
     }
 
-    fn read_non_json(&mut self, block: &Block, error: Error, tap: &mut impl Tap) {
-        let text = scan::trim(&block.payload);
+    fn read_non_json(&mut self, frame: &Frame, error: Error, observer: &mut impl Observer) {
+        let text = scan::trim(&frame.payload);
         if text == DONE {
             self.reply.finish(Ending::Terminal);
-            return tap.end(Some(block), &mut self.reply);
+            return observer.end(Some(frame), &mut self.reply);
         }
         let fault = match error.kind {
-            _ if text.is_empty() || block.cut && (error.kind == ErrorKind::End || DONE.starts_with(text)) => return,
+            _ if frame.event == b"ping" => return observer.filler(frame, &self.reply),
+            _ if text.is_empty() || frame.cut && (error.kind == ErrorKind::End || DONE.starts_with(text)) => return,
             ErrorKind::Depth => self.reply.budget.limits.depth_fault(),
             _ => Fault::protocol(format!("a payload is not JSON at its byte {}", error.offset)),
         };
-        self.finish(Ending::Fault(fault), tap);
+        self.finish(Ending::Fault(fault), observer);
+    }
+
+    fn read_other_value(&mut self, frame: &Frame, value: Value, observer: &mut impl Observer) {
+        if value.kind() == Kind::Array {
+            // Gemini without SSE sends its chunks as one array.
+            let chunks = value.items().filter(|item| item.is_object());
+            self.read_all(chunks.map(|chunk| Frame::unframed(b"", chunk.raw(), Content::Bare)), observer);
+        } else if frame.event == b"ping" {
+            observer.filler(frame, &self.reply);
+        }
     }
 
     #[inline]
-    fn read_value(&mut self, payload: Payload, tap: &mut impl Tap) -> bool {
-        match payload.root.kind() {
-            Kind::Null => return false,
-            // Gemini without SSE sends its chunks as one array.
-            Kind::Array => {
-                let chunks = payload.root.items().filter(|item| item.is_object());
-                return self.read_all(chunks.map(Value::raw), Content::Bare, tap);
-            }
-            _ => self.reply.touch = Touch::Nothing,
-        }
+    fn read_object(&mut self, payload: Payload, observer: &mut impl Observer) -> bool {
+        let mut summary = Summary::default();
         if !self.reply.finished {
-            let read = self.decoder.read(payload, &mut self.reply, &mut self.shortcut.vouched);
-            match read {
+            let sink = &mut Sink::new(&mut self.reply, &mut summary, &mut self.fast_path.variables);
+            match self.decoder.read(payload, sink) {
                 Ok(Read::Done) => {}
                 Ok(Read::Terminal) => self.reply.finish(Ending::Terminal),
-                Ok(Read::Unfolded(payloads)) => {
-                    return self.read_all(payloads.iter().map(|json| &json[..]), Content::Data, tap);
+                Ok(Read::Unfolded(frames)) => {
+                    self.read_all(
+                        frames.iter().map(|(event, json)| Frame::unframed(event, json, Content::Data)),
+                        observer,
+                    );
+                    return false;
                 }
                 Err(fault) if fault.kind == FaultKind::Provider => self.reply.finish(Ending::Fault(fault)),
                 Err(fault) => {
-                    self.finish(Ending::Fault(fault), tap);
+                    self.finish(Ending::Fault(fault), observer);
                     return false;
                 }
             }
         }
-        tap.payload(payload, &mut self.reply) && !self.reply.finished
+        observer.payload(payload, &summary, &mut self.reply) && !self.reply.finished
     }
 
     #[cold]
-    fn read_all<'a>(&mut self, payloads: impl Iterator<Item = &'a [u8]>, content: Content, tap: &mut impl Tap) -> bool {
-        for payload in payloads {
-            if tap.wants_more(&self.reply) {
-                self.read_block(&unframed(payload, content), tap);
+    fn read_all<'a>(&mut self, frames: impl Iterator<Item = Frame<'a>>, observer: &mut impl Observer) {
+        for frame in frames {
+            if observer.wants_more(&self.reply) {
+                self.read_frame(&frame, observer);
             }
         }
-        false
     }
-}
-
-fn unframed(payload: &[u8], content: Content) -> Block<'_> {
-    Block { content, payload: Cow::Borrowed(payload), ..Block::default() }
-}
-
-/// Whether `raw` ends in the first letters of a field's name.
-fn is_cut_field(raw: &[u8]) -> bool {
-    let line = raw.rsplit(|byte| matches!(byte, b'\n' | b'\r')).next().unwrap_or_default();
-    let starts = |name: &&str| name.as_bytes().starts_with(line);
-    !line.is_empty() && ["data", "event", "error", "id", "retry", "\u{FEFF}"].iter().any(starts)
-}
-
-fn through_blank_line(chunk: &[u8]) -> usize {
-    let blank_after = |feed: usize| match chunk[feed + 1..] {
-        [b'\n', ..] => Some(feed + 2),
-        [b'\r', b'\n', ..] => Some(feed + 3),
-        _ => None,
-    };
-    memchr::memchr_iter(b'\n', chunk).find_map(blank_after).unwrap_or(chunk.len())
 }

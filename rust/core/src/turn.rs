@@ -1,62 +1,63 @@
-//! Choice 0 as it goes back into a history. Each wire fills the parts, and wraps them in its own way.
+//! Choice 0 as it goes back into a history. Each wire fills the blocks, and wraps them in its own way.
 
-use crate::calls::{Call, Verdict};
-use crate::event::Fault;
-use crate::json::{Draft, Value};
-use crate::reply::Reply;
+use crate::OrderedMap;
+use crate::calls::{Call, State};
+use crate::fault::Fault;
+use crate::json::{Draft, write};
+use crate::limits::Budget;
+use crate::model::{BlockId, TurnOp};
 
 /// What a part costs in memory even when it is empty.
 const SMALLEST_PART: usize = 32;
 
-pub enum Part {
-    /// An unset draft keeps the place of something that may never finish.
-    Json(Draft),
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Key {
+    Block(BlockId),
     Call(usize),
 }
 
-/// The string member of a part that a text is added to.
-pub type TextSlot = (usize, &'static str);
+pub enum Part<'a> {
+    Block(&'a Draft),
+    Call(&'a Call),
+}
 
-impl Reply {
-    /// Adds a part, if the turn is kept and this is its choice.
-    pub(crate) fn keep_part(&mut self, choice: i64, value: Value) -> Result<Option<usize>, Fault> {
-        if !self.options.turn || choice != 0 {
-            return Ok(None);
-        }
-        self.budget.charge(value.raw().len().max(SMALLEST_PART))?;
-        self.turn.push(Part::Json(Draft::of(value, 2)));
-        Ok(Some(self.turn.len() - 1))
-    }
+#[derive(Default)]
+pub struct Turn {
+    /// An unset draft keeps the place of a call, or of a block that may never finish.
+    parts: OrderedMap<Key, Draft>,
+}
 
-    pub(crate) fn keep_call(&mut self, call: usize) {
-        if self.options.turn && self.calls[call].choice == 0 {
-            self.turn.push(Part::Call(call));
-        }
-    }
-
-    /// A part, to be grown by `bytes`.
-    pub(crate) fn grow_part(&mut self, part: usize, bytes: usize) -> Result<&mut Draft, Fault> {
-        self.budget.charge(bytes)?;
-        match self.turn.get_mut(part) {
-            Some(Part::Json(draft)) => Ok(draft),
-            _ => Err(Fault::protocol("a piece arrived for a part that cannot take it")),
-        }
-    }
-
-    /// Each part as JSON, without the broken and withdrawn calls and what never finished.
-    pub(crate) fn write_parts<'a>(
-        &self,
-        parts: impl IntoIterator<Item = &'a Part>,
-        write_call: impl Fn(&Call) -> Vec<u8>,
-    ) -> Vec<Vec<u8>> {
-        let write = |part: &Part| match part {
-            Part::Json(Draft::Unset) => None,
-            Part::Json(draft) => Some(draft.to_json()),
-            Part::Call(call) => {
-                let call = &self.calls[*call];
-                (call.verdict == Verdict::Whole && !call.withdrawn).then(|| write_call(call))
+impl Turn {
+    pub fn apply(&mut self, op: TurnOp, budget: &mut Budget) -> Result<(), Fault> {
+        match op {
+            TurnOp::Edit { block, bytes, edit } => {
+                let is_new = !self.parts.contains_key(&Key::Block(block));
+                budget.charge(if is_new { bytes.max(SMALLEST_PART) } else { bytes })?;
+                edit(self.parts.entry(Key::Block(block)).or_default());
             }
-        };
-        parts.into_iter().filter_map(write).collect()
+            TurnOp::PlaceCall(call) => _ = self.parts.insert(Key::Call(call), Draft::Unset),
+            TurnOp::Clear => self.parts.clear(),
+        }
+        Ok(())
     }
+
+    pub fn block(&self, block: BlockId) -> &Draft {
+        static UNSET: Draft = Draft::Unset;
+        self.parts.get(&Key::Block(block)).unwrap_or(&UNSET)
+    }
+
+    /// The blocks that have any content, and the whole calls.
+    pub fn parts<'a>(&'a self, calls: &'a [Call]) -> impl Iterator<Item = Part<'a>> {
+        self.parts.iter().filter_map(|(key, draft)| match (key, draft) {
+            (&Key::Call(call), _) => (calls[call].state == State::Whole).then_some(Part::Call(&calls[call])),
+            (_, Draft::Unset) => None,
+            _ => Some(Part::Block(draft)),
+        })
+    }
+}
+
+/// A turn of one message that has these blocks under `key`, or an empty turn if there are none.
+pub fn one_message(role: &str, key: &str, blocks: &[Vec<u8>]) -> Vec<u8> {
+    let message = || write::new_object(|message| _ = message.string("role", role).raw(key, write::new_array(blocks)));
+    write::new_array((!blocks.is_empty()).then(message))
 }

@@ -1,86 +1,10 @@
 //! One call's arguments: what has arrived, which source wins, and whether that can be run.
 
-use super::{Broken, recovery};
-use crate::event::Correction;
+use super::object::{check_object, is_empty_object, opens_object};
+use super::recovery;
 use crate::json::fingerprint::same;
-use crate::json::{ErrorKind, Nesting, Value, scan, string};
-
-/// Where arguments came from, weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Source {
-    #[default]
-    Opening,
-    Deltas,
-    Terminal,
-    ArgumentsDone,
-    ItemDone,
-}
-
-impl Source {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Opening => "opening",
-            Self::Deltas => "deltas",
-            Self::Terminal => "terminal",
-            Self::ArgumentsDone => "arguments_done",
-            Self::ItemDone => "item_done",
-        }
-    }
-}
-
-/// A piece of arguments, still spelled as in its frame.
-#[derive(Clone, Copy)]
-pub struct Piece<'a> {
-    pub spelling: &'a [u8],
-    pub escaped: bool,
-}
-
-impl<'a> Piece<'a> {
-    /// A string stands for its text, and any other value for itself: some servers send arguments as an object.
-    #[inline]
-    pub fn of(value: Value<'a>) -> Self {
-        let spelling = if value.is_string() || value.is_null() { value.body() } else { value.raw() };
-        Self { spelling, escaped: value.has_escapes() }
-    }
-
-    pub fn is_empty(self) -> bool {
-        self.spelling.is_empty()
-    }
-
-    /// Appends the piece as WTF-8, and returns whether it was valid UTF-8.
-    #[inline]
-    pub fn decode_into(self, out: &mut Vec<u8>) -> bool {
-        let mut write = |bytes| if self.escaped { string::unescape(bytes, out) } else { out.extend_from_slice(bytes) };
-        let valid = string::is_utf8(self.spelling);
-        let mended = (!valid).then(|| String::from_utf8_lossy(self.spelling));
-        write(mended.as_ref().map_or(self.spelling, |mended| mended.as_bytes()));
-        valid
-    }
-
-    pub fn decode(self) -> Vec<u8> {
-        let mut out = Vec::new();
-        self.decode_into(&mut out);
-        out
-    }
-}
-
-pub fn opens_object(text: &[u8]) -> bool {
-    scan::byte(text, scan::skip_space(text, 0)) == b'{'
-}
-
-pub fn is_empty_object(text: &[u8]) -> bool {
-    matches!(scan::trim(text), [b'{', inside @ .., b'}'] if scan::trim(inside).is_empty())
-}
-
-/// Checks that `text` is one JSON object.
-pub fn check_object(text: &[u8], max_depth: usize) -> Result<(), Broken> {
-    match scan::skip_value(text, 0, max_depth).and_then(|end| scan::expect_end(text, end)) {
-        Ok(()) if opens_object(text) => Ok(()),
-        Err(error) if error.kind == ErrorKind::End => Err(Broken::CutOff),
-        Err(error) if error.kind == ErrorKind::Depth => Err(Broken::TooDeep),
-        _ => Err(Broken::NotAnObject),
-    }
-}
+use crate::json::{Nesting, scan, string};
+use crate::model::{Broken, Correction, Piece, Source};
 
 #[derive(Default)]
 pub struct Arguments {
@@ -92,17 +16,36 @@ pub struct Arguments {
     /// The opening value is blank or `{}`.
     placeholder: bool,
     last_piece_start: usize,
-    pieces: usize,
-    /// Some piece did not start with the one before it.
-    incremental: bool,
+    has_deltas: bool,
+    /// The start of the latest piece that began the arguments again.
+    restart: Option<usize>,
     invalid_utf8: bool,
     /// Deltas went missing or came from another call, so only a final value can be trusted.
     spoiled: bool,
-    /// They were long and could not settle when their call closed. To try at each later close would take quadratic time.
+    /// They were long and not whole when their call closed. To check at each later close would take quadratic time.
     pub wait_for_the_end: bool,
+    /// The call may be no more than a repeated header, so blank arguments do not make it a call.
+    pub(super) required: bool,
     pub source: Source,
+}
+
+/// Follows the brackets of one call's arguments. Each byte is looked at once, however often it is asked.
+#[derive(Default)]
+pub struct Brackets {
     nesting: Nesting,
     scanned: usize,
+}
+
+impl Brackets {
+    pub fn have_closed(&mut self, arguments: &Arguments) -> bool {
+        if arguments.custom || arguments.has_final() {
+            return !arguments.is_empty();
+        }
+        let text = arguments.streamed();
+        self.nesting.scan(text.get(self.scanned..).unwrap_or_default());
+        self.scanned = text.len();
+        self.nesting.is_closed()
+    }
 }
 
 impl Arguments {
@@ -118,16 +61,25 @@ impl Arguments {
         self.source > Source::Deltas
     }
 
-    /// Whether a delta or a final value has come.
-    pub fn has_begun(&self) -> bool {
-        self.pieces > 0 || self.has_final()
+    /// Whether deltas have come, and no final value has replaced them.
+    pub fn has_deltas(&self) -> bool {
+        self.has_deltas
+    }
+
+    /// Whether the deltas are `{}`.
+    pub(super) fn are_explicitly_empty(&self) -> bool {
+        !self.custom && self.has_deltas && is_empty_object(&self.buffer[self.opening_end..])
+    }
+
+    pub fn has_invalid_utf8(&self) -> bool {
+        self.invalid_utf8
     }
 
     pub fn last_piece(&self) -> &[u8] {
         &self.buffer[self.last_piece_start..]
     }
 
-    pub fn spoil(&mut self) {
+    pub(super) fn spoil(&mut self) {
         self.spoiled = !self.has_final();
     }
 
@@ -144,22 +96,12 @@ impl Arguments {
         self.counts_as_blank(opening) && self.counts_as_blank(rest)
     }
 
-    /// Whether the brackets have closed. Each byte is looked at once, however often this is asked.
-    pub fn is_whole(&mut self) -> bool {
-        if self.custom {
-            return !self.buffer.is_empty();
-        }
-        self.nesting.scan(&self.buffer[self.scanned..]);
-        self.scanned = self.buffer.len();
-        self.nesting.is_closed()
-    }
-
-    /// What a preview shows: the streamed text without a placeholder that it opened with.
+    /// The text so far, without a placeholder that it opened with.
     pub fn streamed(&self) -> &[u8] {
         &self.buffer[if self.placeholder { self.opening_end } else { 0 }..]
     }
 
-    pub fn open_with(&mut self, piece: Piece) {
+    pub(super) fn open_with(&mut self, piece: Piece) {
         if self.has_final() || self.opening_end > 0 || piece.is_empty() {
             return;
         }
@@ -168,11 +110,12 @@ impl Arguments {
         self.opening_end = self.buffer.len();
         self.placeholder = self.counts_as_blank(&self.buffer) || is_empty_object(&self.buffer);
         self.last_piece_start += self.opening_end;
+        self.restart = self.restart.map(|restart| restart + self.opening_end);
         self.buffer.extend(deltas);
     }
 
     #[inline]
-    pub fn add(&mut self, piece: Piece) {
+    pub(super) fn add(&mut self, piece: Piece) {
         if self.has_final() {
             return;
         }
@@ -182,16 +125,16 @@ impl Arguments {
             self.buffer.reserve_exact(piece.spelling.len().max(start / 2).max(64));
         }
         self.invalid_utf8 |= !piece.decode_into(&mut self.buffer);
-        if !self.incremental {
-            let before = string::whole_characters(&self.buffer[self.last_piece_start..start]);
-            self.incremental = !self.buffer[start..].starts_with(before);
+        let (before, new) = self.buffer.split_at(start);
+        if opens_object(new) && recovery::starts_again(&before[self.restart.unwrap_or(self.opening_end)..], new) {
+            self.restart = Some(start);
         }
         self.last_piece_start = start;
-        self.pieces += 1;
+        self.has_deltas = true;
     }
 
     /// Takes a final value if it is the best yet, and returns whether it corrects what was streamed.
-    pub fn finalize(&mut self, source: Source, piece: Piece, max_depth: usize) -> bool {
+    pub(super) fn finalize(&mut self, source: Source, piece: Piece, max_depth: usize) -> bool {
         if source < self.source {
             return false;
         }
@@ -201,9 +144,10 @@ impl Arguments {
             return false;
         }
         let before = self.current(max_depth);
-        let streamed = self.has_begun() && !self.counts_as_blank(before);
-        let corrects = streamed && !if self.custom { before == buffer } else { same(before, &buffer, max_depth) };
-        *self = Self { custom: self.custom, buffer, invalid_utf8, source, ..Self::default() };
+        let streamed = (self.has_deltas || self.has_final()) && !self.counts_as_blank(before);
+        let differs = || if self.custom { before != buffer } else { !same(before, &buffer, max_depth) };
+        let corrects = streamed && differs();
+        *self = Self { custom: self.custom, required: self.required, buffer, invalid_utf8, source, ..Self::default() };
         corrects
     }
 
@@ -218,11 +162,11 @@ impl Arguments {
             return (Source::Opening, 0..self.opening_end);
         }
         // An opening value that the deltas go on from is their first piece, even if the two stop short of an object.
-        let continued = !self.counts_as_blank(opening)
-            && match if self.custom { Err(Broken::CutOff) } else { check_object(&self.buffer, max_depth) } {
-                Ok(()) => true,
-                Err(problem) => problem == Broken::CutOff && !deltas.starts_with(opening),
-            };
+        let continues_opening = || {
+            let joined = if self.custom { Err(Broken::CutOff) } else { check_object(&self.buffer, max_depth) };
+            joined.is_ok() || joined == Err(Broken::CutOff) && !deltas.starts_with(opening)
+        };
+        let continued = !self.counts_as_blank(opening) && continues_opening();
         (Source::Deltas, if continued { all } else { self.opening_end..all.end })
     }
 
@@ -235,7 +179,7 @@ impl Arguments {
         &self.buffer
     }
 
-    /// Whether the arguments could be run as they stand, with no clean end to vouch for them.
+    /// Whether the arguments could be run as they stand, with nothing to show that they have ended.
     pub fn check(&self, max_depth: usize) -> Result<(), Broken> {
         let text = self.current(max_depth);
         if self.spoiled {
@@ -252,16 +196,17 @@ impl Arguments {
     }
 
     /// Keeps the winner alone.
-    pub fn settle(&mut self, max_depth: usize) {
+    pub(super) fn settle(&mut self, max_depth: usize) {
         let (source, range) = self.winner(max_depth);
         self.buffer.truncate(range.end);
         self.buffer.drain(..range.start);
-        self.last_piece_start = self.last_piece_start.saturating_sub(range.start);
+        self.last_piece_start = self.last_piece_start.saturating_sub(range.start).min(self.buffer.len());
+        self.restart = self.restart.and_then(|restart| restart.checked_sub(range.start));
         (self.source, self.opening_end) = (source, 0);
     }
 
-    /// After `settle`, at a clean end: tries the readings that may stand in for arguments that `check` refused.
-    pub fn recover(&mut self, problem: Broken, max_depth: usize) -> Result<Option<Correction>, Broken> {
+    /// After `settle`, for a call that has ended: tries the readings that may stand in for arguments that `check` refused.
+    pub(super) fn recover(&mut self, problem: Broken, max_depth: usize) -> Result<Option<Correction>, Broken> {
         if problem == Broken::Ambiguous || self.invalid_utf8 {
             return Err(problem);
         }
@@ -271,7 +216,7 @@ impl Arguments {
         } else if self.counts_as_blank(text) {
             (b"{}".to_vec(), None)
         } else {
-            let reading = recovery::read(text, self.last_piece_start, !self.incremental, max_depth);
+            let reading = recovery::read(text, self.last_piece_start, self.restart, max_depth);
             // Half a surrogate pair is harmless only in an earlier snapshot.
             let harmless = |(_, by): &(_, Correction)| problem != Broken::InvalidUtf8 || *by == Correction::Snapshots;
             let (mended, correction) = reading.filter(harmless).ok_or(problem)?;
@@ -282,7 +227,7 @@ impl Arguments {
     }
 
     /// Makes a broken call's arguments printable.
-    pub fn replace_surrogates(&mut self) {
+    pub(super) fn replace_surrogates(&mut self) {
         string::replace_surrogates(&mut self.buffer);
         if !string::is_utf8(&self.buffer) {
             self.buffer = string::lossy(&self.buffer).into_owned().into_bytes();

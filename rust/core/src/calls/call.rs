@@ -1,43 +1,30 @@
 //! One call, from its first frame to its verdict.
 
-use super::Arguments;
-use crate::json::fingerprint::digest;
+use smallvec::SmallVec;
+
+use super::arguments::Arguments;
+use crate::json::fingerprint::{Fingerprint, digest, fingerprint, short_id};
 use crate::json::{Draft, Value};
+use crate::model::{Broken, CallKind, Correction};
 
-/// Why a call must not be run.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Broken {
-    CutOff,
-    NotAnObject,
-    InvalidUtf8,
-    NoName,
-    Ambiguous,
-    TooDeep,
-    TooLarge,
-    Refused,
-    Withdrawn,
-}
-
-impl Broken {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::CutOff => "cut_off",
-            Self::NotAnObject => "invalid_json",
-            Self::InvalidUtf8 => "invalid_utf8",
-            Self::NoName => "no_name",
-            Self::Ambiguous => "ambiguous",
-            Self::TooDeep => "too_deep",
-            Self::TooLarge => "too_large",
-            Self::Refused => "refused",
-            Self::Withdrawn => "withdrawn",
-        }
-    }
-}
+/// A call of up to this many bytes is checked again each time that it is closed.
+const LONGEST_RECHECKED: usize = 512;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Verdict {
+pub enum State {
+    /// More of it may come.
     #[default]
     Open,
+    /// The provider has said that more will come.
+    Continuing,
+    /// The provider has marked its end, which it also does when it cuts a call.
+    Closed,
+    /// It has closed in the middle of a string, so only a clean end shows that it is whole.
+    ClosedInDoubt,
+    /// Something has shown that it was not cut.
+    Ended,
+    /// It will be broken whatever comes.
+    Damaged(Broken),
     Whole,
     Broken(Broken),
     /// It repeats an earlier call.
@@ -46,65 +33,133 @@ pub enum Verdict {
 
 #[derive(Default)]
 pub struct Call {
+    pub state: State,
+    pub kind: CallKind,
     pub choice: i64,
     /// How many calls of its choice opened before it.
     pub(super) place: usize,
     /// `place`, less the duplicates before it. It is set when the call is first shown.
     pub index: usize,
-    /// Its position in the provider's own numbering.
-    pub wire_index: Option<i64>,
+    pub provider_index: Option<i64>,
+    /// The provider's ID, or one that was made up when it settled without.
     pub id: String,
-    pub made_up_id: bool,
+    pub id_is_made_up: bool,
+    /// The ID under which a relay sends it, if that is not `id`.
+    pub(super) new_id: Option<Box<str>>,
+    /// The latest call that had its ID before it did.
+    pub namesake: Option<usize>,
+    /// The name as it came. `tool_name` is the one to run.
     pub name: String,
     pub arguments: Arguments,
     /// Its other fields: those beside its ID, and those in a nested object with its name.
     pub extra: [Draft; 2],
-    /// It is broken, whatever its arguments.
-    pub damage: Option<Broken>,
-    /// It may be no more than a repeated header, so blank arguments do not make it a call.
-    pub needs_arguments: bool,
-    /// A string in it was to continue and did not, so only a clean end shows that it is whole.
-    pub needs_clean_end: bool,
-    /// The provider has said not to run it, perhaps after it had settled.
-    pub withdrawn: bool,
-    /// The provider has marked its end.
-    pub closed: bool,
-    pub verdict: Verdict,
-    /// Another call of its choice has its ID.
-    pub shares_id: bool,
-    /// It came after such a call, and so may prove a duplicate.
-    pub(super) suspect: bool,
-    pub(super) announced: bool,
-    pub(super) previewed_bytes: usize,
-    /// One bit for each kind of correction that has been noticed.
-    pub(super) noticed: u16,
+    pub(super) corrections: SmallVec<[Correction; 8]>,
+    /// How many bytes of its arguments previews have shown, once they have announced it.
+    pub(super) previewed: Option<usize>,
 }
 
 impl Call {
-    pub fn is_open(&self) -> bool {
-        self.verdict == Verdict::Open
+    #[inline]
+    pub fn is_settled(&self) -> bool {
+        matches!(self.state, State::Whole | State::Broken(_) | State::Duplicate)
     }
 
-    /// Nine letters and digits, which even Mistral accepts.
-    pub fn make_up_id(&self, response_id: &str) -> String {
-        const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    /// The ID that the client is given.
+    pub fn client_id(&self) -> &str {
+        self.new_id.as_deref().unwrap_or(&self.id)
+    }
+
+    /// The name without a token that the model let slip, as in `read<|channel|>commentary`.
+    pub fn tool_name(&self) -> &str {
+        let end = self.name.bytes().position(|byte| byte == b'<').unwrap_or(self.name.len());
+        self.name[..end].trim_ascii()
+    }
+
+    pub fn check_labels(&self) -> Result<(), Broken> {
+        let is_valid = |label: &str| label.is_ascii() || !label.contains('\u{FFFD}');
+        match self.state {
+            State::Damaged(damage) => Err(damage),
+            State::Continuing => Err(Broken::CutOff),
+            _ if self.tool_name().is_empty() => Err(Broken::NoName),
+            _ if !is_valid(&self.name) || !is_valid(&self.id) => Err(Broken::InvalidUtf8),
+            _ => Ok(()),
+        }
+    }
+
+    /// Settles a call that has closed, if it is whole as it stands.
+    pub(super) fn settle_if_whole(&mut self, max_depth: usize) {
+        if !matches!(self.state, State::Closed | State::Ended) || self.arguments.wait_for_the_end {
+            return;
+        }
+        if self.arguments.check(max_depth).and_then(|()| self.check_labels()).is_ok() {
+            self.arguments.settle(max_depth);
+            self.arguments.required = false;
+            self.state = State::Whole;
+        } else {
+            let size = self.id.len() + self.name.len() + self.arguments.len();
+            self.arguments.wait_for_the_end = size > LONGEST_RECHECKED;
+        }
+    }
+
+    /// Settles a call to which nothing more can come. `clean` says that the reply was not cut.
+    pub(super) fn settle(&mut self, clean: bool, max_depth: usize) {
+        let ended = clean || self.state == State::Ended;
+        let may_be_cut = self.state == State::ClosedInDoubt || self.arguments.custom && self.state != State::Closed;
+        let as_they_stand = self.arguments.check(max_depth);
+        self.arguments.required &= self.arguments.is_blank();
+        self.arguments.settle(max_depth);
+        let reading = self.check_labels().and_then(|()| match as_they_stand {
+            Ok(()) if may_be_cut && !ended => Err(Broken::CutOff),
+            Ok(()) => Ok(None),
+            Err(problem) if ended => self.arguments.recover(problem, max_depth),
+            Err(problem) => Err(problem),
+        });
+        match reading {
+            Ok(recovery) => {
+                self.corrections.extend(recovery);
+                self.state = State::Whole;
+            }
+            Err(problem) => {
+                self.arguments.replace_surrogates();
+                self.state = State::Broken(problem);
+            }
+        }
+    }
+
+    /// What two whole calls have in common if one repeats the other.
+    pub(super) fn identity(&self, max_depth: usize) -> Fingerprint {
+        let arguments = fingerprint(self.arguments.settled(), if self.arguments.custom { 0 } else { max_depth });
+        digest([self.id.as_bytes(), self.tool_name().as_bytes(), &arguments])
+    }
+
+    /// An ID that is the same on a replay.
+    pub(super) fn make_up_id(&self, response_id: &str) -> String {
         let (choice, index) = (self.choice.to_le_bytes(), (self.index as u64).to_le_bytes());
-        let hash = digest([response_id.as_bytes(), &choice, &index, self.name.as_bytes(), self.arguments.settled()]);
-        hash[..9].iter().map(|&byte| char::from(DIGITS[usize::from(byte) % DIGITS.len()])).collect()
+        short_id([response_id.as_bytes(), &choice, &index, self.tool_name().as_bytes(), self.arguments.settled()])
     }
 
     /// Keeps the members of `object` that are not `known`. Returns the bytes gained and lost.
     #[inline]
-    pub(super) fn keep_extra(&mut self, level: usize, object: Value, known: &[&str]) -> (usize, usize) {
+    pub(super) fn keep_fields(&mut self, level: usize, object: Value, known: &[&str]) -> (usize, usize) {
         let (mut gained, mut lost) = (0, 0);
         for member in object.members().filter(|member| !member.key_in(known) && !member.is_null()) {
             let key = member.key_text();
             gained += key.len() + member.raw().len();
-            if let Draft::Raw(old) = std::mem::replace(self.extra[level].member(&key), Draft::Raw(member.raw().into()))
-            {
+            let old = std::mem::replace(self.extra[level].member(&key), Draft::Raw(member.raw().into()));
+            if let Draft::Raw(old) = old {
                 lost += key.len() + old.len();
             }
         }
         (gained, lost)
+    }
+}
+
+/// A notice's code and message.
+pub fn describe(correction: Correction, call: Option<&Call>) -> (&'static str, String) {
+    let (code, words) = correction.words();
+    match call {
+        None => (code, words.into()),
+        Some(Call { index, choice: 0, .. }) => (code, format!("call {index}: {words}")),
+        Some(Call { index, choice, .. }) => (code, format!("call {index} of choice {choice}: {words}")),
     }
 }

@@ -1,58 +1,40 @@
 //! Shows a call while it streams.
 
-use crate::event::Event;
+use super::call::Call;
 use crate::json::string;
-use crate::reply::Reply;
+use crate::model::{Event, Events};
 
-impl Reply {
-    /// Shows what is new in an open call.
-    #[inline]
-    pub(super) fn preview(&mut self, position: usize) {
-        if !self.options.previews {
-            return;
-        }
-        if !self.calls[position].announced {
-            // While a call may yet prove a duplicate, the indexes after it are not known.
-            if self.calls[position].name.is_empty() || self.choice(self.calls[position].choice).roster.suspects > 0 {
-                return;
-            }
-            self.number_call(position);
-            self.announce(position);
-        }
-        let call = &mut self.calls[position];
-        if !call.arguments.has_final() {
-            let streamed = call.arguments.streamed();
-            let end = streamed.len() - string::open_surrogate(streamed).map_or(0, |half| half.len());
-            let fresh = streamed.get(call.previewed_bytes..end).unwrap_or_default().to_vec();
-            call.previewed_bytes += fresh.len();
-            self.show(position, fresh);
-        }
+/// Shows what is new in an open call that has its index.
+pub fn show_progress(call: &mut Call, position: usize, events: &mut Events) {
+    let shown = announce(call, position, events);
+    if !call.arguments.has_final() {
+        let fresh = string::whole_characters(call.arguments.streamed()).get(shown..).unwrap_or_default();
+        call.previewed = Some(shown + fresh.len());
+        show(fresh, position, events);
     }
+}
 
-    /// Shows a call that settles unseen.
-    pub(super) fn preview_settled(&mut self, position: usize) {
-        if !self.options.previews {
-            return;
-        }
-        if !self.calls[position].announced {
-            self.announce(position);
-        }
-        if self.calls[position].previewed_bytes == 0 {
-            self.show(position, self.calls[position].arguments.settled().to_vec());
-        }
+/// Shows a call that settles unseen.
+pub fn show_settled(call: &mut Call, position: usize, events: &mut Events) {
+    if announce(call, position, events) == 0 {
+        show(call.arguments.settled(), position, events);
     }
+}
 
-    fn announce(&mut self, call: usize) {
-        self.calls[call].announced = true;
-        self.events.list.push(Event::Started { call, name: self.calls[call].name.as_str().into() });
+/// Returns how many bytes of the arguments have been shown.
+fn announce(call: &mut Call, position: usize, events: &mut Events) -> usize {
+    if call.previewed.is_none() {
+        events.list.push(Event::Started { call: position, name: call.tool_name().into() });
     }
+    *call.previewed.get_or_insert(0)
+}
 
-    fn show(&mut self, call: usize, mut text: Vec<u8>) {
-        if !text.is_empty() {
-            string::replace_surrogates(&mut text);
-            let start = self.events.text.len();
-            self.events.text.extend_from_slice(string::lossy(&text).as_bytes());
-            self.events.list.push(Event::Delta { call, text: start..self.events.text.len() });
-        }
+fn show(text: &[u8], position: usize, events: &mut Events) {
+    if !text.is_empty() {
+        let mut text = text.to_vec();
+        string::replace_surrogates(&mut text);
+        let start = events.text.len();
+        events.text.extend_from_slice(string::lossy(&text).as_bytes());
+        events.list.push(Event::Delta { call: position, text: start..events.text.len() });
     }
 }

@@ -1,26 +1,44 @@
 //! The other ways to read arguments that are not a JSON object. None of them closes or guesses at anything.
 
-use super::arguments::{check_object, is_empty_object, opens_object};
-use crate::event::Correction;
+use super::object::{check_object, is_empty_object, opens_object};
 use crate::json::fingerprint::fingerprint;
 use crate::json::{Document, scan, string};
+use crate::model::Correction;
 
-/// `last_piece` is where the last delta starts in `text`; `snapshots`, whether each delta started with the one before.
-pub fn read(text: &[u8], last_piece: usize, snapshots: bool, max_depth: usize) -> Option<(Vec<u8>, Correction)> {
+/// `last_piece` is where the last delta starts in `text`; `restart`, where a delta last started the text again.
+pub fn read(text: &[u8], last_piece: usize, restart: Option<usize>, max_depth: usize) -> Option<(Vec<u8>, Correction)> {
     let attempt = |reading: Option<Vec<u8>>, correction| {
         let sound = |object: &Vec<u8>| check_object(object, max_depth).is_ok() && string::is_utf8(object);
         reading.filter(sound).map(|object| (object, correction))
     };
-    attempt(last_snapshot(text, last_piece, snapshots), Correction::Snapshots)
+    attempt(whole_again(text, last_piece), Correction::Snapshots)
+        .or_else(|| attempt(restart.and_then(|restart| text.get(restart..)).map(Vec::from), Correction::Snapshots))
         .or_else(|| attempt(only_object(text, max_depth), Correction::RepeatedArguments))
         .or_else(|| attempt(string_content(text), Correction::DoubleEncoded))
         .or_else(|| attempt(Some(escape_controls(text)), Correction::ControlCharacters))
+        .or_else(|| attempt(before_tail(text, max_depth), Correction::TrailingText))
 }
 
-fn last_snapshot(text: &[u8], last_piece: usize, snapshots: bool) -> Option<Vec<u8>> {
+/// Whether `piece` starts with all that came `before` it, white space aside.
+pub fn starts_again(before: &[u8], piece: &[u8]) -> bool {
+    // Without a bound on the white space in `before`, each short piece could cost as much as all of it.
+    if before.len() > 4 * piece.len() || scan::trim(before).is_empty() {
+        return false;
+    }
+    let mut piece = without_spacing(piece);
+    without_spacing(string::whole_characters(before)).all(|byte| piece.next() == Some(byte))
+}
+
+/// The last piece, if it repeats all before it.
+fn whole_again(text: &[u8], last_piece: usize) -> Option<Vec<u8>> {
     let (before, last) = text.split_at_checked(last_piece)?;
-    (snapshots || without_spacing(last).starts_with(&without_spacing(string::whole_characters(before))))
-        .then(|| last.to_vec())
+    starts_again(before, last).then(|| last.to_vec())
+}
+
+/// The first value, if what follows it can't be more arguments: `}` or `<|call|>`, but not `,"dry_run":true}`.
+fn before_tail(text: &[u8], max_depth: usize) -> Option<Vec<u8>> {
+    let (value, tail) = text.split_at(scan::skip_value(text, 0, max_depth).ok()?);
+    memchr::memchr3(b'"', b'{', b'[', tail).is_none().then(|| value.to_vec())
 }
 
 /// The one object in a row of objects, not counting repeats and `{}`.
@@ -31,8 +49,8 @@ fn only_object(text: &[u8], max_depth: usize) -> Option<Vec<u8>> {
         let end = scan::skip_value(text, at, max_depth).ok()?;
         let object = Some(&text[at..end]).filter(|value| opens_object(value))?;
         if !is_empty_object(object) {
-            let print = fingerprint(object, max_depth);
-            if only.get_or_insert((object, print)).1 != print {
+            let content = fingerprint(object, max_depth);
+            if only.get_or_insert((object, content)).1 != content {
                 return None;
             }
         }
@@ -56,8 +74,8 @@ fn marked(text: &[u8]) -> impl Iterator<Item = (u8, bool)> {
     })
 }
 
-fn without_spacing(text: &[u8]) -> Vec<u8> {
-    marked(text).filter(|&(byte, in_string)| in_string || !scan::is_space(byte)).map(|(byte, _)| byte).collect()
+fn without_spacing(text: &[u8]) -> impl Iterator<Item = u8> {
+    marked(text).filter(|&(byte, in_string)| in_string || !scan::is_space(byte)).map(|(byte, _)| byte)
 }
 
 fn escape_controls(text: &[u8]) -> Vec<u8> {

@@ -1,10 +1,14 @@
 //! JSON that is put together from pieces: a turn's blocks, and arguments that arrive by path.
 
+use std::borrow::Cow;
+
+use super::string;
+use super::syntax::Kind;
+use super::value::Value;
 use super::write::{self, Members};
-use super::{Kind, Value, string};
 use crate::OrderedMap;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub enum Draft {
     #[default]
     Unset,
@@ -56,16 +60,29 @@ impl Draft {
         }
     }
 
+    pub fn get(&self, key: &str) -> Option<&Self> {
+        if let Self::Object(members) = self { members.get(key) } else { None }
+    }
+
+    pub fn count_members(&self) -> usize {
+        if let Self::Object(members) = self { members.len() } else { 0 }
+    }
+
     pub fn members(&self) -> impl Iterator<Item = (&String, &Self)> {
         if let Self::Object(members) = self { Some(members.iter()) } else { None }.into_iter().flatten()
     }
 
     /// The spelling of the scalar under `key`, without a string's quotes. It is empty if there is none.
     pub fn spelling(&self, key: &str) -> &[u8] {
-        match if let Self::Object(members) = self { members.get(key) } else { None } {
+        match self.get(key) {
             Some(Self::Raw(bytes) | Self::Text(bytes)) => bytes,
             _ => &[],
         }
+    }
+
+    /// The text of the string under `key`.
+    pub fn text(&self, key: &str) -> Cow<'_, str> {
+        if let Some(Self::Text(body)) = self.get(key) { string::text(body, true) } else { "".into() }
     }
 
     pub fn write(&self, out: &mut Vec<u8>) {
@@ -80,9 +97,7 @@ impl Draft {
 
     pub fn write_members(&self, object: &mut Members, except: &[&str]) {
         for (key, member) in self.members().filter(|(key, _)| !except.contains(&key.as_str())) {
-            let mut spelled = Vec::new();
-            string::escape(key.as_bytes(), &mut spelled);
-            member.write(object.key(spelled));
+            member.write(object.text_key(key));
         }
     }
 

@@ -16,6 +16,12 @@ pub fn digest<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> Fingerprint {
     hasher.finalize().into()
 }
 
+/// Nine letters and digits that stand for the parts. Even Mistral accepts them as an ID.
+pub fn short_id<'a>(parts: impl IntoIterator<Item = &'a [u8]>) -> String {
+    const DIGITS: &[u8; 62] = b"0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+    digest(parts)[..9].iter().map(|&byte| char::from(DIGITS[usize::from(byte) % DIGITS.len()])).collect()
+}
+
 /// A text that is not JSON is the same only as itself.
 pub fn fingerprint(text: &[u8], max_depth: usize) -> Fingerprint {
     let Ok(document) = Document::parse(text, max_depth) else {
@@ -24,17 +30,17 @@ pub fn fingerprint(text: &[u8], max_depth: usize) -> Fingerprint {
     // Walking backwards finishes a container's children before it, with no recursion.
     let mut finished: Vec<(String, Fingerprint)> = Vec::new();
     for value in document.root().descendants().rev() {
-        let print = match value.kind() {
+        let hash = match value.kind() {
             Kind::Array | Kind::Object => {
                 let mut children = finished.split_off(finished.len() - value.children().count());
                 children.sort_by(|left, right| left.0.cmp(&right.0));
-                let parts = children.iter().flat_map(|(key, print)| [key.as_bytes(), print]);
+                let parts = children.iter().flat_map(|(key, hash)| [key.as_bytes(), hash]);
                 digest(std::iter::once(&value.raw()[..1]).chain(parts))
             }
             Kind::String => digest([b"string", value.text().as_bytes()]),
             _ => digest([value.raw()]),
         };
-        finished.push((value.key_text().into_owned(), print));
+        finished.push((value.key_text().into_owned(), hash));
     }
     finished.pop().unwrap_or_default().1
 }

@@ -9,13 +9,16 @@ mod draft;
 pub mod fingerprint;
 mod long_string;
 mod nesting;
+mod prefix;
 pub mod scan;
 pub mod string;
+mod syntax;
 mod value;
 pub mod write;
 
 pub use cursor::Cursor;
 pub use draft::Draft;
 pub use nesting::Nesting;
-pub use scan::{Error, ErrorKind};
-pub use value::{Document, Kind, Value, whole_number};
+pub use prefix::{ObjectPrefix, Outlook};
+pub use syntax::{Error, ErrorKind, Kind};
+pub use value::{Document, Value, whole_number};

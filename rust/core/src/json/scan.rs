@@ -2,30 +2,9 @@
 
 use std::ops::Range;
 
-use super::{Kind, string};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ErrorKind {
-    /// The input stops inside a value.
-    End,
-    Syntax,
-    Depth,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Error {
-    pub kind: ErrorKind,
-    /// The first byte that no JSON text could have there.
-    pub offset: usize,
-}
-
-impl Error {
-    #[cold]
-    pub fn unexpected(bytes: &[u8], offset: usize) -> Self {
-        let kind = if offset < bytes.len() { ErrorKind::Syntax } else { ErrorKind::End };
-        Self { kind, offset: offset.min(bytes.len()) }
-    }
-}
+use super::string;
+use super::syntax::Kind;
+pub use super::syntax::{Error, ErrorKind, byte};
 
 /// An object member's key, between its quotes. It is empty for any other value.
 #[derive(Clone, Copy, Default)]
@@ -36,18 +15,15 @@ pub struct Key {
 }
 
 pub trait Visitor {
+    /// Whether `NaN`, `Infinity` and `-Infinity` count as numbers, as they do for Python's `json`.
+    const READS_NON_FINITE: bool = false;
+
     fn scalar(&mut self, _key: Key, _kind: Kind, _range: Range<usize>, _escaped: bool) {}
     fn open(&mut self, _key: Key, _kind: Kind, _start: usize) {}
     fn close(&mut self, _end: usize) {}
 }
 
 impl Visitor for () {}
-
-/// The byte at `at`, or past the end a NUL, which is legal nowhere in JSON.
-#[inline(always)]
-pub fn byte(bytes: &[u8], at: usize) -> u8 {
-    bytes.get(at).copied().unwrap_or(0)
-}
 
 #[inline(always)]
 pub fn is_space(byte: u8) -> bool {
@@ -110,6 +86,16 @@ fn skip_word<const N: usize>(bytes: &[u8], at: usize, word: &[u8; N]) -> Result<
     Err(Error::unexpected(bytes, at + agreed))
 }
 
+#[cold]
+fn skip_non_finite(bytes: &[u8], at: usize, not_a_number: Error) -> Result<usize, Error> {
+    match bytes[at.min(bytes.len())..] {
+        [b'N', ..] => skip_word(bytes, at, b"NaN"),
+        [b'I', ..] => skip_word(bytes, at, b"Infinity"),
+        [b'-', b'I', ..] => skip_word(bytes, at, b"-Infinity"),
+        _ => Err(not_a_number),
+    }
+}
+
 /// Reads `"key":` and leaves `at` after the colon.
 #[inline(always)]
 pub fn read_key(bytes: &[u8], at: &mut usize) -> Result<Key, Error> {
@@ -158,7 +144,7 @@ impl Containers {
 
 /// Checks the value at `at`, which may hold `max_depth` levels of containers, and returns its end.
 #[inline(always)]
-pub fn walk(bytes: &[u8], mut at: usize, max_depth: usize, visitor: &mut impl Visitor) -> Result<usize, Error> {
+pub fn walk<V: Visitor>(bytes: &[u8], mut at: usize, max_depth: usize, visitor: &mut V) -> Result<usize, Error> {
     let mut open = Containers::default();
     let mut key = Key::default();
     loop {
@@ -188,7 +174,10 @@ pub fn walk(bytes: &[u8], mut at: usize, max_depth: usize, visitor: &mut impl Vi
                 b'n' => (Kind::Null, skip_word(bytes, at, b"null")?),
                 b't' => (Kind::Bool, skip_word(bytes, at, b"true")?),
                 b'f' => (Kind::Bool, skip_word(bytes, at, b"false")?),
-                _ => (Kind::Number, skip_number(bytes, at)?),
+                _ => match skip_number(bytes, at) {
+                    Err(error) if V::READS_NON_FINITE => (Kind::Number, skip_non_finite(bytes, at, error)?),
+                    end => (Kind::Number, end?),
+                },
             };
             visitor.scalar(key, kind, start..at, false);
         }

@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use wide::u8x16;
 
 use super::long_string;
-use super::scan::{Error, byte};
+use super::syntax::{Error, byte};
 
 /// Up to this length a string without escapes is read in line.
 const SHORT: usize = 64;

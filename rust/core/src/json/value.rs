@@ -4,8 +4,9 @@ use std::borrow::Cow;
 use std::cell::Cell;
 use std::ops::Range;
 
-use super::scan::{self, Error, Key, Visitor};
+use super::scan::{self, Key, Visitor};
 use super::string::{self, unescaped};
+use super::syntax::{Error, Kind};
 
 #[derive(Clone, Copy)]
 struct Node {
@@ -43,6 +44,8 @@ struct Indexer {
 }
 
 impl Visitor for Indexer {
+    const READS_NON_FINITE: bool = true;
+
     #[inline(always)]
     fn scalar(&mut self, key: Key, kind: Kind, range: Range<usize>, escaped: bool) {
         self.nodes.push(Node::new(key, range, 1, kind, escaped));
@@ -103,17 +106,6 @@ impl Drop for Document<'_> {
             SPARE.set(std::mem::take(&mut self.nodes));
         }
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Kind {
-    /// `null`, or a member that is not there.
-    Null,
-    Bool,
-    Number,
-    String,
-    Array,
-    Object,
 }
 
 /// A value in a [`Document`]. Asking it for the wrong kind of thing gives nothing, as does asking a missing one.
@@ -290,14 +282,35 @@ impl<'a> Value<'a> {
     pub fn pick<const N: usize>(self, keys: [&str; N]) -> [Value<'a>; N] {
         let mut found = [MISSING; N];
         for member in self.members() {
-            let (key, escaped) = (member.key_body(), member.key_has_escapes());
-            let place =
-                if escaped { member.place_in(&keys) } else { keys.iter().position(|wanted| key == wanted.as_bytes()) };
-            if let Some(place) = place {
+            if let Some(place) = member.place_among(&keys) {
                 found[place] = member.at;
             }
         }
         found.map(|at| Self { at, ..self })
+    }
+
+    /// Like `pick`, where each member may also stand under another key. That counts if the first is missing or null.
+    #[inline(always)]
+    pub fn pick_either<const N: usize>(self, keys: [&str; N], others: [&str; N]) -> [Value<'a>; N] {
+        let (mut found, mut has_other) = ([MISSING; N], false);
+        for member in self.members() {
+            match member.place_among(&keys) {
+                Some(place) => found[place] = member.at,
+                None => has_other |= member.place_among(&others).is_some(),
+            }
+        }
+        let found = found.map(|at| Self { at, ..self });
+        if !has_other {
+            return found;
+        }
+        let others = self.pick(others);
+        std::array::from_fn(|at| if found[at].is_null() && others[at].at != MISSING { others[at] } else { found[at] })
+    }
+
+    #[inline(always)]
+    fn place_among<const N: usize>(self, keys: &[&str; N]) -> Option<usize> {
+        let key = self.key_body();
+        if self.key_has_escapes() { self.place_in(keys) } else { keys.iter().position(|it| key == it.as_bytes()) }
     }
 
     #[cold]

@@ -10,6 +10,12 @@ pub fn quote(text: &[u8], out: &mut Vec<u8>) {
     out.push(b'"');
 }
 
+pub fn quoted(text: impl AsRef<[u8]>) -> Vec<u8> {
+    let mut out = Vec::new();
+    quote(text.as_ref(), &mut out);
+    out
+}
+
 /// Adds members to an object that `object` has opened.
 pub struct Members<'a> {
     out: &'a mut Vec<u8>,
@@ -64,6 +70,14 @@ impl Members<'_> {
         out
     }
 
+    /// Like `key`, for a key that may need escapes.
+    pub fn text_key(&mut self, key: &str) -> &mut Vec<u8> {
+        let out = self.separate();
+        quote(key.as_bytes(), out);
+        out.push(b':');
+        out
+    }
+
     #[inline(always)]
     pub fn raw(&mut self, key: impl AsRef<[u8]>, json: impl AsRef<[u8]>) -> &mut Self {
         self.key(key).extend_from_slice(json.as_ref());
@@ -84,6 +98,16 @@ impl Members<'_> {
     #[inline(always)]
     pub fn object(&mut self, key: &str, fill: impl FnOnce(&mut Members)) -> &mut Self {
         object(self.key(key), fill);
+        self
+    }
+
+    /// Adds a list that holds one object.
+    #[inline(always)]
+    pub fn list_of_one(&mut self, key: &str, fill: impl FnOnce(&mut Members)) -> &mut Self {
+        let out = self.key(key);
+        out.push(b'[');
+        object(out, fill);
+        out.push(b']');
         self
     }
 
@@ -110,7 +134,7 @@ impl Members<'_> {
 /// Replacements for parts of a text.
 pub type Edits = Vec<(Range<usize>, Vec<u8>)>;
 
-/// The edit that gives `object` this member, in place of the one that it may have.
+/// The edit that gives `object` this member, in place of the one that it may have. An empty object takes only one.
 pub fn set_member(object: Value, key: &str, json: Vec<u8>) -> (Range<usize>, Vec<u8>) {
     let present = object.get(key).range();
     if !present.is_empty() {
@@ -121,9 +145,17 @@ pub fn set_member(object: Value, key: &str, json: Vec<u8>) -> (Range<usize>, Vec
     (brace..brace, [comma, b"\"", key.as_bytes(), b"\":", &json].concat())
 }
 
+/// A value with these edits to the text around it made. They must lie within it.
+pub fn edited(value: Value, mut edits: Edits) -> Vec<u8> {
+    let (start, mut out) = (value.range().start, Vec::with_capacity(value.raw().len()));
+    edits.iter_mut().for_each(|(range, _)| *range = range.start - start..range.end - start);
+    splice(value.raw(), edits, &mut out);
+    out
+}
+
 /// Appends `bytes` with the edits made. They must not overlap.
 pub fn splice(bytes: &[u8], mut edits: Edits, out: &mut Vec<u8>) {
-    edits.sort_by_key(|(range, _)| range.start);
+    edits.sort_by_key(|(range, _)| (range.start, range.end));
     let mut at = 0;
     for (range, replacement) in edits {
         out.extend_from_slice(&bytes[at..range.start]);

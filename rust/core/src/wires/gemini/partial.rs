@@ -1,8 +1,8 @@
 //! Arguments that Vertex streams as `partialArgs`: one JSON path and one value at a time.
 
 use crate::Set;
-use crate::calls::Broken;
 use crate::json::{Document, Draft, Kind, Value, string};
+use crate::model::Broken;
 
 /// Drafts are written and dropped by recursion, so no limit that a user sets lets a path grow past this.
 const LONGEST_PATH: usize = 256;
@@ -38,8 +38,10 @@ impl Partial {
 
     /// Returns how many bytes the entry has added.
     pub fn add(&mut self, entry: Value, max_depth: usize, max_bytes: usize) -> Result<usize, Broken> {
-        let [path, text, number, boolean, null, continues] =
-            entry.pick(["jsonPath", "stringValue", "numberValue", "boolValue", "nullValue", "willContinue"]);
+        let [path, text, number, boolean, null, continues] = entry.pick_either(
+            ["jsonPath", "stringValue", "numberValue", "boolValue", "nullValue", "willContinue"],
+            ["json_path", "string_value", "number_value", "bool_value", "null_value", "will_continue"],
+        );
         if !string::is_utf8(path.body()) {
             return Err(Broken::InvalidUtf8);
         }

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 
 use super::lookup::{Entry, Keys};
 use crate::Map;
-use crate::calls::{Piece, Verdict};
-use crate::event::Fault;
+use crate::calls::{Call, State};
+use crate::fault::Fault;
 use crate::json::fingerprint::{Fingerprint, digest, fingerprint};
 use crate::json::{Value, scan};
-use crate::reply::Reply;
+use crate::model::Piece;
 
 #[derive(Clone, Copy)]
 enum Evidence {
@@ -55,32 +55,36 @@ impl Sighting<'_> {
 }
 
 /// For each listed call, the streamed call that it is, or none if it is new.
-pub fn pair(listed: &[(Keys, Value)], entries: &[Entry], reply: &Reply) -> Result<Vec<Option<usize>>, Fault> {
+pub fn pair(
+    listed: &[(Keys, Value)],
+    entries: &[Entry],
+    calls: &[Call],
+    max_depth: usize,
+) -> Result<Vec<Option<usize>>, Fault> {
     let as_streamed = |call: usize| {
         let keys = &listed[call].0;
         entries.get(call).is_some_and(|entry| {
-            keys.item_id == entry.item_id && keys.call_id == reply.calls[call].id && keys.name == reply.calls[call].name
+            keys.item_id == entry.item_id && keys.call_id == calls[call].id && keys.name == calls[call].name
         })
     };
     if listed.is_empty() || listed.len() == entries.len() && (0..listed.len()).all(as_streamed) {
         return Ok((0..listed.len()).map(Some).collect());
     }
-    let max_depth = reply.budget.limits.depth;
-    let print =
+    let fingerprint_of =
         |text: &[u8]| fingerprint(if matches!(scan::trim(text), b"" | b"null") { b"{}" } else { text }, max_depth);
-    let streamed = reply.calls.iter().zip(entries).map(|(call, entry)| Sighting {
-        call_id: if call.made_up_id { "" } else { &call.id },
+    let streamed = calls.iter().zip(entries).map(|(call, entry)| Sighting {
+        call_id: if call.id_is_made_up { "" } else { &call.id },
         item_id: &entry.item_id,
         name: &call.name,
-        arguments: print(call.arguments.current(max_depth)),
-        nameless_index: call.wire_index.filter(|_| call.name.is_empty()).map(i64::to_le_bytes),
+        arguments: fingerprint_of(call.arguments.current(max_depth)),
+        nameless_index: call.provider_index.filter(|_| call.name.is_empty()).map(i64::to_le_bytes),
     });
     let mut streamed: Vec<_> = streamed.map(Some).collect();
     let listed = listed.iter().map(|(keys, arguments)| Sighting {
         call_id: &keys.call_id,
         item_id: &keys.item_id,
         name: &keys.name,
-        arguments: print(&Piece::of(*arguments).decode()),
+        arguments: fingerprint_of(&Piece::of(*arguments).decode()),
         nameless_index: keys.index.map(i64::to_le_bytes),
     });
     let listed: Vec<_> = listed.collect();
@@ -93,19 +97,19 @@ pub fn pair(listed: &[(Keys, Value)], entries: &[Entry], reply: &Reply) -> Resul
             waiting.entry(key).or_default().push_back(call);
         }
         for (seen, pair) in listed.iter().zip(&mut pairs).filter(|(_, pair)| pair.is_none()) {
-            let Some(calls) = seen.key(rule).and_then(|key| waiting.get_mut(&key)) else { continue };
+            let Some(queue) = seen.key(rule).and_then(|key| waiting.get_mut(&key)) else { continue };
             // One ID alone does not make a call of another name the same call.
-            *pair = calls
+            *pair = queue
                 .front()
                 .copied()
-                .filter(|&call| rule.len() > 1 || reply.calls[call].name.is_empty() || seen.name.is_empty());
+                .filter(|&call| rule.len() > 1 || calls[call].name.is_empty() || seen.name.is_empty());
             if let Some(call) = *pair {
-                calls.pop_front();
+                queue.pop_front();
                 streamed[call] = None;
             }
         }
     }
-    pair_the_last_of_each_name(&listed, &streamed, &mut pairs, reply)?;
+    pair_the_last_of_each_name(&listed, &streamed, &mut pairs, calls)?;
     Ok(pairs)
 }
 
@@ -113,16 +117,15 @@ fn pair_the_last_of_each_name(
     listed: &[Sighting],
     streamed: &[Option<Sighting>],
     pairs: &mut [Option<usize>],
-    reply: &Reply,
+    calls: &[Call],
 ) -> Result<(), Fault> {
     let mut left: Map<&str, (Vec<usize>, Vec<usize>)> = Map::default();
     for (place, seen) in listed.iter().enumerate().filter(|&(place, _)| pairs[place].is_none()) {
         left.entry(seen.name).or_default().0.push(place);
     }
-    for (call, seen) in streamed.iter().enumerate().filter(|&(call, _)| reply.calls[call].verdict != Verdict::Duplicate)
-    {
-        if let Some((_, calls)) = seen.as_ref().and_then(|seen| left.get_mut(seen.name)) {
-            calls.push(call);
+    for (call, seen) in streamed.iter().enumerate().filter(|&(call, _)| calls[call].state != State::Duplicate) {
+        if let Some((_, namesakes)) = seen.as_ref().and_then(|seen| left.get_mut(seen.name)) {
+            namesakes.push(call);
         }
     }
     for (places, calls) in left.values() {

@@ -1,28 +1,28 @@
 //! A whole response, where a stream was expected.
 
-use crate::event::Fault;
+use crate::fault::Fault;
 use crate::json::Value;
 use crate::json::write::{self, new_object};
 use crate::limits::Limits;
-use crate::wires::{Read, Unfolding};
+use crate::wires::decoder::{Read, Unfolding};
 
 /// A longer item ID is left out of the events of the item's parts, where it would multiply the size.
-const LONGEST_REPEATED_ID: usize = 1024;
+const LONGEST_REPEATED_ID: usize = 128;
 
 /// The events that a whole response would have been streamed as.
 pub fn unfold(response: Value, limits: Limits) -> Result<Read, Fault> {
     let mut events = Unfolding::new(limits);
     let mut add = |kind: &str, fill: &dyn Fn(&mut write::Members)| {
-        let number = events.payloads.len() as i64;
-        events.add(|event| fill(event.string("type", format!("response.{kind}")).int("sequence_number", number)));
+        let number = events.count() as i64;
+        events.add("", |event| fill(event.string("type", format!("response.{kind}")).int("sequence_number", number)));
     };
+    let status = response.get("status");
     let start = new_object(|start| {
         _ = start.copy(response, &["output", "status", "usage"]).raw("output", "[]").string("status", "in_progress")
     });
     add("created", &|event| _ = event.raw("response", &start));
-    for (item, index) in response.get("output").items().zip(0..).filter(|(item, _)| item.is_object()) {
-        let item_id =
-            Some(item.get("id")).filter(|id| id.body().len() <= LONGEST_REPEATED_ID).unwrap_or_default().text();
+    for (item, index) in response.get("output").items().filter(|item| item.is_object()).zip(0..) {
+        let item_id = Some(item.get("id")).filter(|id| (1..=LONGEST_REPEATED_ID).contains(&id.body().len()));
         let is_message = item.get("type").is("message");
         let empty_message = new_object(|message| _ = message.copy(item, &["content"]).raw("content", "[]"));
         let header = if is_message { &empty_message[..] } else { item.raw() };
@@ -32,8 +32,8 @@ pub fn unfold(response: Value, limits: Limits) -> Result<Read, Fault> {
                 if part.get("type").is("refusal") { ("refusal", "refusal") } else { ("output_text", "text") };
             let mut add_for_part = |kind: &str, key: &str, json: &[u8]| {
                 add(kind, &|event| {
-                    event.string("item_id", &*item_id).int("output_index", index);
-                    event.int("content_index", place).raw(key, json);
+                    item_id.into_iter().for_each(|id| _ = event.raw("item_id", id.raw()));
+                    event.int("output_index", index).int("content_index", place).raw(key, json);
                 });
             };
             let text = [b"\"", part.get(key).body(), b"\""].concat();
@@ -46,9 +46,10 @@ pub fn unfold(response: Value, limits: Limits) -> Result<Read, Fault> {
             add_for_part(&format!("{kind}.done"), key, &text);
             add_for_part("content_part.done", "part", part.raw());
         }
-        add("output_item.done", &|event| _ = event.int("output_index", index).raw("item", item.raw()));
+        if !item.get("status").is("in_progress") || !status.is_string() || status.is("completed") {
+            add("output_item.done", &|event| _ = event.int("output_index", index).raw("item", item.raw()));
+        }
     }
-    let status = response.get("status");
     let last = ["incomplete", "failed"].into_iter().find(|word| status.is(word)).unwrap_or("completed");
     add(last, &|event| _ = event.raw("response", response.raw()));
     events.finish()
