@@ -15,24 +15,26 @@ class RawChunks:
         self.close = response.close
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self._response.stream())
+        yield from self._response.stream()
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return aiter(self._response.content.iter_any())
+        chunks: AsyncIterator[bytes] = self._response.content.iter_any()
+        return chunks
 
 
 class BodyChunks:
     """The chunks of botocore's `StreamingBody`, which by itself gives 1 KiB at a time."""
 
     def __init__(self, body: Any) -> None:
-        self._chunks = body.iter_chunks(1 << 16)
+        self._chunks = body.iter_chunks(1 << 16)  # a generator, or an async one
         self.close = body.close
 
     def __iter__(self) -> Iterator[bytes]:
-        return iter(self._chunks)
+        yield from self._chunks
 
     def __aiter__(self) -> AsyncIterator[bytes]:
-        return aiter(self._chunks)
+        chunks: AsyncIterator[bytes] = self._chunks
+        return chunks
 
 
 class RelayedResponse:
