@@ -12,23 +12,10 @@ import httpx2
 import pytest
 import requests
 
-import toolwire
-from toolwire import ProviderError, Text, ToolCall
-from toolwire._sources import open_async_chunks, open_chunks
+from toolwire import ProviderError, Text, ToolCall, aevents, events
 
 from .doors import HELLO, PATHS, answer
 from .provider import HOLD, JSON, TEXT, Reply, json_reply
-
-
-def events(source, wire=None):
-    return toolwire.events(*open_chunks(source, wire))
-
-
-async def aevents(source, wire=None):
-    async with aclosing(toolwire.aevents(*await open_async_chunks(source, wire))) as each:
-        async for event in each:
-            yield event
-
 
 TOOL = {"name": "ls", "parameters": {"type": "object", "properties": {"path": {"type": "string"}}}}
 CHAT = {"model": "m", "messages": HELLO, "tools": [{"type": "function", "function": TOOL}]}

@@ -11,11 +11,12 @@ from ._stream import Verdict
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_stream_arguments(parser)
+    parser.add_argument("--live", action="store_true", help="pass arguments on as they come, and not once whole")
 
 
 def run(args: argparse.Namespace) -> int:
     source, verdict = Source(args.file), Verdict()
-    relay = core.Relay(find_wire(source, args.wire))
+    relay = core.Relay(find_wire(source, args.wire), live=args.live)
     for chunk in source:
         write_data(relay.feed(chunk))
         verdict.see(relay.take_events())

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from msgspec import Struct
 
+from .._backend import core
 from .._errors import LimitError, ProtocolError, StreamError, TruncatedError
 from .._events import Event, Finish, Wire
 from .._limits import Limits
@@ -12,7 +13,6 @@ from .._on_call import OnCall
 from ._codings import CodingError, Inflater
 from ._errors import CANNOT_CHECK, error_reply
 from ._http import Head, Headers, without
-from ._interim import core
 from ._routes import ReplyKind
 from ._sniff import holds_a_call
 
