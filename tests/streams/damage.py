@@ -1,4 +1,4 @@
-"""Makes damaged streams out of our cases. The same `random.Random` state gives the same stream."""
+"""Makes damaged streams and replies out of sound ones. The same `random.Random` state gives the same bytes."""
 
 import copy
 import json
@@ -6,7 +6,11 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from tests.data import STREAM_CASES, read_lines
+from tests.data import read_lines
+
+from . import eventstream
+from .build import WIRES
+from .seeds import sound_payloads, whole_replies
 
 
 class Members(list):
@@ -37,12 +41,18 @@ def write_tree(tree, comma=b","):
     return json.dumps(tree, ensure_ascii=False).encode(errors="backslashreplace")
 
 
-def read_frames(body):
-    frames = []
-    for text in filter(None, body.replace("\r\n", "\n").split("\n\n")):
-        head, field, payload = text.rpartition("data: ")
-        frames.append(Frame((head + field).encode(), read_tree(payload)))
-    return frames
+def as_frames(rng, wire, payloads):
+    """Each payload under its `event` line, on most streams of the wires that have those."""
+    key = {"responses": "type", "anthropic": "type", "interactions": "event_type"}.get(wire)
+    is_named = key and rng.random() < 0.85
+
+    def head(payload):
+        return f"event: {payload[key]}\n".encode() if is_named and key in payload else b""
+
+    return [
+        Frame(b"data: ", b"[DONE]") if each == "[DONE]" else Frame(head(each) + b"data: ", read_tree(json.dumps(each)))
+        for each in payloads
+    ]
 
 
 # Payloads of the kinds that the cases lack or have few of. Each group is put into a stream in one run.
@@ -51,6 +61,7 @@ EXTRAS = read_lines(Path(__file__).parents[1] / "cases/extra_payloads.jsonl")
 PIECES = [
     *("", " ", "a", "é😀", "{", "}", "{}", " { } ", "null", "[1]", '{"a":', "1}", '{"a":1}', '{ "a": 1 }', '{"b":[2]}'),
     *('"', "\\", "\n", "\x00", "\x0c", "\u2028", "\ufffd", "\ud83d", "\ude00", '{"a":"\ud83d', '\ude00"}'),
+    *('{"a":1}}', "<|call|>", '{"a":NaN}', '{"a":1e', '{"a":tru'),
     *('{"a":"x\ny\\\t"}', '{"a":"x\ty"}', '"{\\"a\\":1}"', '{"a":1}{"a":1}', '{}{"a":1}', '{"a":[[[[[[1]]]]]]}'),
 ]
 WORDS = [
@@ -67,6 +78,8 @@ WORDS = [
         "content_filter",
     ),
     *("incomplete", "failed", "completed", "message", "MALFORMED_FUNCTION_CALL", "custom_tool_call", "client"),
+    *("pause_turn", "end_turn", "fallback", "CONTINUATION", "requires_action", "in_progress", "server_tool_use"),
+    *("read:0", "read<|call|>", " read", "<tool_call>", "function_call", "max_tokens", "schema_enforcement_failed"),
     *("call_0", "call_1", "fc_0", "fc_1", "read", "write", "x" * 120, " " * 600, "y" * 4100),
 ]
 PATHS = [
@@ -84,7 +97,7 @@ PATHS = [
 ]
 ODD_VALUES = [
     *(None, True, False, 0, 1, 2, -1, 7, 1.5, [], Members(), [None], [Members()], Members([["a", 1]])),
-    *(b"-0", b"1e999", b"1.0", b"9" * 18, b"9" * 19, b"%d" % 2**127, b"-%d" % 2**127, b"9" * 4400),
+    *(b"NaN", b"-Infinity", b"-0", b"1e999", b"1.0", b"9" * 18, b"9" * 19, b"%d" % 2**127, b"-%d" % 2**127, b"9" * 4400),
     *(b'"\xff"', b'"\xed\xa0\x80"', b'"\xf0\x9f"', b'"\\u0073top"', b'"\\/"', b"[" * 130 + b"]" * 130, b"[1,\n2]"),
     f"$.a[{'9' * 4400}]",
     "$" + ".a" * 300,
@@ -92,7 +105,8 @@ ODD_VALUES = [
 ODD_KEYS = [
     *("error", "index", "output_index", "type", "id", "call_id", "item_id", "name", "status", "usage", "message"),
     *("finish_reason", "finishReason", "willContinue", "incomplete", "sequence_number", "obfuscation", "logprobs"),
-    *("arguments", "args", "input", "delta", "content", "text", "detail", "x\ud83d", b'"t\\u0079pe"', b'"\xff"'),
+    *("arguments", "args", "input", "delta", "content", "text", "detail", "event_id", "function_call", "replayed", "background"),
+    *("tool_calls", "custom", "x\ud83d", b'"t\\u0079pe"', b'"\xff"'),
 ]
 ODD_LINES = [
     *(b"", b" ", b":", b": ping", b"data", b"data:", b"data: null", b"data: [DONE]", b"data: 7", b"data: [{}]", b"dat"),
@@ -144,7 +158,7 @@ def make_run(rng, frame):
     """Frames that differ only as deltas do, which the native shortcut reads unparsed, and perhaps one odd one."""
     varying = (
         *("delta", "text", "content", "thinking", "reasoning", "reasoning_content", "refusal", "arguments", "input"),
-        *("partial_json", "obfuscation", "sequence_number", "created", "completion_tokens", "candidatesTokenCount"),
+        *("partial_json", "p", "event_id", "obfuscation", "sequence_number", "created", "completion_tokens", "candidatesTokenCount"),
     )
     run = [copy.deepcopy(frame) for _ in range(rng.randint(2, 6))]
     for each in run[rng.randint(0, 1) :]:
@@ -158,12 +172,9 @@ def make_run(rng, frame):
 
 
 def extra_frames(rng, wire):
-    group = rng.choice([extra for extra in EXTRAS if extra["wire"] == wire])
-    named = wire in ("responses", "anthropic") and rng.random() < 0.8
-    return [
-        Frame(f"event: {payload.get('type')}\n".encode() * named + b"data: ", read_tree(json.dumps(payload)))
-        for payload in group["payloads"]
-    ]
+    groups = [extra for extra in EXTRAS if extra["wire"] == wire]
+    group = rng.choice(groups) if groups else {"payloads": sound_payloads(rng, wire)[1:-1]}
+    return as_frames(rng, wire, group["payloads"])
 
 
 def damage_frames(rng, frames, wire):
@@ -176,7 +187,7 @@ def damage_frames(rng, frames, wire):
         case 2:
             frames[at], frames[other] = frames[other], frames[at]
         case 3:
-            donor = read_frames(rng.choice([case for case in STREAM_CASES if case["wire"] == wire])["body"])
+            donor = as_frames(rng, wire, sound_payloads(rng, wire))
             frames[at:at] = donor[rng.randint(0, 2) : -rng.randint(1, 3)]
         case 4 | 5:
             frames[at:at] = extra_frames(rng, wire)
@@ -219,8 +230,8 @@ def damage_bytes(rng, body):
 
 def damaged_frames(rng):
     """A wire, and a case's frames with damage to their order and their JSON."""
-    wire = rng.choice(["responses", "responses", "chat", "chat", "anthropic", "gemini"])
-    frames = read_frames(rng.choice([case for case in STREAM_CASES if case["wire"] == wire])["body"])
+    wire = rng.choice([*WIRES, "responses", "chat"])
+    frames = as_frames(rng, wire, sound_payloads(rng, wire))
     if not frames or rng.random() < 0.15:
         frames = extra_frames(rng, wire) + frames[-rng.randint(1, 2) :]
     for _ in range(rng.choice([0, 1, 1, 2, 3, 5, 8])):
@@ -234,9 +245,33 @@ def damaged_payloads(rng):
     return wire, [damage_bytes(rng, payload) if rng.random() < 0.02 else payload for payload in payloads]
 
 
+def damaged_reply(rng):
+    """A wire, and the body of a reply that is not streamed."""
+    wire = rng.choice(WIRES)
+    frame = Frame(b"", read_tree(json.dumps(rng.choice(whole_replies(rng, wire)))))
+    for _ in range(rng.choice([0, 0, 1, 1, 2, 4])):
+        damage_json(rng, frame)
+    body = write_tree(frame.payload, rng.choice([b",", b",\n "]))
+    return wire, damage_bytes(rng, body) if rng.random() < 0.05 else body
+
+
+def binary_message(rng, wire, frame):
+    if rng.random() < 0.005:
+        return eventstream.exception(rng.choice(["throttlingException", "validationException"]))
+    if wire == "anthropic":
+        return eventstream.chunk(write_tree(frame.payload))
+    match frame.payload:
+        case Members([[str() as name, fields], *_]) if name.isascii():
+            return eventstream.event(name, write_tree(fields))
+    return eventstream.event("unknown", write_tree(frame.payload))
+
+
 def damaged_stream(rng):
     """A wire, and a stream with damage at any level."""
     wire, frames = damaged_frames(rng)
+    if wire == "converse" or (wire == "anthropic" and rng.random() < 0.15):
+        body = b"".join(binary_message(rng, wire, frame) for frame in frames)
+        return wire, damage_bytes(rng, body) if rng.random() < 0.1 else body
     comma, head = rng.choice([b",", b",", b", "]), rng.choice([b""] * 9 + [b"id: 1\n"])
     body = b"".join(head + frame.head + write_tree(frame.payload, comma) + b"\n\n" for frame in frames)
     if rng.random() < 0.04:

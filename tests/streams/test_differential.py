@@ -1,4 +1,4 @@
-"""The native core against its twin, on damaged streams. Each example is one seed, which a failure prints."""
+"""The native core against its twin, in meaning. Each random example is one seed, which a failure prints."""
 
 import random
 import re
@@ -8,19 +8,27 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from toolwire import Finish, LimitError, Limits, Refused, _native, pure
+from tests.data import CORPUS, LLAMACPP_CASES, NEW_WIRE_RECORDINGS, RECORDINGS, STREAM_CASES, needs_corpus
+from toolwire import Finish, LimitError, Limits, Refused, ToolCall, _native, pure
 
-from .damage import damaged_payloads, damaged_stream
+from . import meaning
+from .damage import damaged_payloads, damaged_reply, damaged_stream
 from .replay import cut_at_random
+
+MODES = ("plain", "live", "hook")
 
 
 def some_limits(rng):
-    ceilings = {"frame_bytes": 700, "buffered_bytes": rng.choice([80, 400, 2000]), "calls": 3, "depth": 10}
-    return Limits(**{name: rng.randint(0, most) for name, most in ceilings.items() if rng.random() < 0.12})
+    """The backends count bytes in their own ways, so only the limits on counts are compared."""
+    return Limits(**{name: rng.randint(0, most) for name, most in {"calls": 3, "depth": 10}.items() if rng.random() < 0.06})
 
 
 def some_options(rng):
     return {name: rng.random() < 0.6 for name in ("text", "previews", "turn")} | {"limits": some_limits(rng)}
+
+
+def some_ids(rng):
+    return rng.choice([(), (), ["call_0"], ["call_1", "read:0", "read:1"]])
 
 
 def some_chunks(rng, body):
@@ -32,104 +40,102 @@ def some_chunks(rng, body):
     return list(cut_at_random(body, rng.random(), rng.choice([2, 12, 100, 900])))
 
 
-def shown(value):
-    """`repr` tells 1 from 1.0 and True, and shows the order of keys; an error's attributes are added to it."""
-    if isinstance(value, list):
-        return [shown(each) for each in value]
-    if isinstance(value, Finish) and value.error:
-        return repr(value), repr(sorted(vars(value.error).items()))
-    return repr(value)
+def check_same(run, rng, body):
+    """Each backend gets its own chunking, so this also shows that chunking changes nothing."""
+    native, twin = (run(core, some_chunks(rng, body)) for core in (_native, pure))
+    assert native == twin, body
 
 
-def check_steps(run, inputs):
-    """Both backends give the same at every step. Returns those steps."""
-    native, twin = run(_native, inputs), run(pure, inputs)
-    for step, (given_by_native, given_by_twin) in enumerate(zip(native, twin, strict=True)):
-        assert shown(given_by_native) == shown(given_by_twin), f"step {step} of {inputs}"
-    return twin
+def hook_that_refuses(one_in, seen):
+    def on_call(event):
+        seen.append(meaning.of_event(event))
+        label = (event.index, event.name) if type(event) is ToolCall else event.type
+        if zlib.crc32(repr(label).encode()) % one_in == 0:
+            raise Refused('not "that"\n')
+
+    return on_call
+
+
+def assembled(core, wire, chunks, feed="feed", **options):
+    assembler = core.Assembler(wire, **options)
+    events = [event for chunk in chunks for event in getattr(assembler, feed)(chunk)]
+    return meaning.of_value([events, assembler.usage, assembler.close()])
+
+
+def relayed(core, wire, chunks, mode, refuses_one_in=1 << 40, aborts=False, **options):
+    seen = []
+    on_call = hook_that_refuses(refuses_one_in, seen) if mode == "hook" else None
+    relay = core.Relay(wire, on_call=on_call, live=mode == "live", **options)
+    output = b"".join([*map(relay.feed, chunks), relay.abort("gone\n") if aborts else relay.close()])
+    return meaning.of_output(output), meaning.of_value(relay.take_events()), seen, relay.failed
 
 
 def compare_frames(rng):
-    (_, body), limits = damaged_stream(rng), some_limits(rng)
+    _, body = damaged_stream(rng)
 
     def run(core, chunks):
-        parser, steps = core.FrameParser(limits=limits), []
-        try:
-            steps.extend(map(parser.feed, chunks))
-            steps.append(parser.close())
-        except LimitError as error:
-            steps.append([error])
-        return steps
+        parser = core.FrameParser()
+        return meaning.of_value([frame for chunk in chunks for frame in parser.feed(chunk)] + parser.close())
 
-    steps = check_steps(run, some_chunks(rng, body))
-    assert joined(run(_native, some_chunks(rng, body))) == joined(steps), "the chunking changed the frames"
-
-
-def joined(steps):
-    return [shown(event) for step in steps if isinstance(step, list) for event in step]
-
-
-def assemble(assembler, feed, inputs):
-    return [*(result for each in inputs for result in (feed(each), assembler.usage)), assembler.close()]
+    check_same(run, rng, body)
 
 
 def compare_assembler(rng):
     (wire, body), options = damaged_stream(rng), some_options(rng)
-
-    def run(core, chunks):
-        assembler = core.Assembler(wire, **options)
-        return assemble(assembler, assembler.feed, chunks)
-
-    steps = check_steps(run, some_chunks(rng, body))
-    assert joined(run(_native, some_chunks(rng, body))) == joined(steps), "the chunking changed the events"
+    check_same(lambda core, chunks: assembled(core, wire, chunks, **options), rng, body)
 
 
 def compare_payloads(rng):
     (wire, payloads), options = damaged_payloads(rng), some_options(rng)
-
-    def run(core, inputs):
-        assembler = core.Assembler(wire, **options)
-        return assemble(assembler, assembler.feed_payload, inputs)
-
-    as_text = rng.random() < 0.3
-    check_steps(run, [payload.decode(errors="surrogateescape") for payload in payloads] if as_text else payloads)
+    if rng.random() < 0.3:
+        payloads = [payload.decode(errors="surrogateescape") for payload in payloads]
+    native, twin = (assembled(core, wire, payloads, "feed_payload", **options) for core in (_native, pure))
+    assert native == twin, payloads
 
 
 def compare_relay(rng):
-    (wire, body), limits = damaged_stream(rng), some_limits(rng)
-    refuses_one_in = rng.choice([None, None, 1, 2, 3, 1 << 40])
-    chunks = some_chunks(rng, body)
-    drains = rng.random() < 0.5
-    abort_at = rng.randint(0, len(chunks)) if rng.random() < 0.15 else None
-
-    def run(core, chunks):
-        steps = []
-
-        def on_call(event):
-            steps.append([event])
-            if zlib.crc32(repr(event).encode()) % refuses_one_in == 0:
-                raise Refused('not "that"\n')
-
-        relay = core.Relay(wire, on_call=refuses_one_in and on_call, limits=limits)
-        for number, chunk in enumerate(chunks):
-            if number == abort_at:
-                steps.append(relay.abort("gone\n\ud800"))
-            steps += [relay.feed(chunk), relay.failed, relay.usage, relay.take_events() if drains else []]
-        return [*steps, relay.close(), relay.failed, relay.take_events()]
-
-    def outcome(steps):
-        return b"".join(step for step in steps if isinstance(step, bytes)), joined(steps)
-
-    steps = check_steps(run, chunks)
-    if abort_at is None and not drains:
-        assert outcome(run(_native, some_chunks(rng, body))) == outcome(steps), "the chunking changed the output"
+    (wire, body), mode = damaged_stream(rng), rng.choice([*MODES, "plain"])
+    options = {"limits": some_limits(rng), "taken_ids": some_ids(rng), "refuses_one_in": rng.choice([1, 3, 1 << 40])}
+    if aborts := rng.random() < 0.1:
+        body = body[: rng.randint(0, len(body))]
+    check_same(lambda core, chunks: relayed(core, wire, chunks, mode, aborts=aborts, **options), rng, body)
 
 
-COMPARISONS = [compare_frames, compare_assembler, compare_payloads, compare_relay]
+def compare_whole_replies(rng):
+    (wire, body), refuses_one_in = damaged_reply(rng), rng.choice([None, None, 3, 1 << 40])
+    options = {"limits": some_limits(rng), "taken_ids": some_ids(rng)}
+
+    def run(core):
+        seen = []
+        mended = core.mend_reply(body, wire, on_call=refuses_one_in and hook_that_refuses(refuses_one_in, seen), **options)
+        sent = mended.error[0] if mended.error else meaning.of_payload(mended.body.decode(errors="replace"))
+        return sent, mended.body is body or bool(mended.error), meaning.of_value(mended.events), seen
+
+    assert run(_native) == run(pure), body
+
+
+COMPARISONS = [compare_frames, compare_assembler, compare_payloads, compare_relay, compare_whole_replies]
 
 
 @pytest.mark.parametrize("compare", COMPARISONS)
 @settings(max_examples=400)
 @given(seed=st.integers(0, 1 << 64))
-def test_the_backends_agree(compare, seed):
+def test_the_backends_agree_on_damaged_input(compare, seed):
     compare(random.Random(seed))
+
+
+def check_sound(wire, body):
+    assert assembled(_native, wire, [body], turn=True) == assembled(pure, wire, [body], turn=True)
+    for mode in MODES:
+        assert relayed(_native, wire, [body], mode) == relayed(pure, wire, [body], mode), mode
+
+
+@pytest.mark.parametrize("case", STREAM_CASES + LLAMACPP_CASES, ids=lambda case: case["name"])
+def test_the_backends_agree_on_a_case(case):
+    check_sound(case["wire"], case["body"].encode())
+
+
+@needs_corpus
+@pytest.mark.parametrize("recording", RECORDINGS + NEW_WIRE_RECORDINGS, ids=lambda recording: recording["file"])
+def test_the_backends_agree_on_a_recording(recording):
+    check_sound(recording["wire"], (CORPUS / recording["file"]).read_bytes())

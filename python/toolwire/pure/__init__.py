@@ -1,21 +1,12 @@
 """The Rust core's twin in plain Python: the fallback, and the reference for differential tests."""
 
+from . import ids
 from .assembler import Assembler
-from .ids import choose_target, rewrite_ids, rewrite_messages, scan_request, targets
-from .iterators import events, frames, relay  # `relay` hides the subpackage, as natively it is a function.
-from .relay import Relay
-from .sse.frames import FrameParser
+from .framing.standard import FrameParser
+from .ids import *  # noqa: F403
+from .iterators import events, frames, relay
+from .mend import mend_reply
+from .relaying import Relay
 
-__all__ = [
-    "Assembler",
-    "FrameParser",
-    "Relay",
-    "choose_target",
-    "events",
-    "frames",
-    "relay",
-    "rewrite_ids",
-    "rewrite_messages",
-    "scan_request",
-    "targets",
-]
+__all__ = ["Assembler", "FrameParser", "Relay", "events", "frames", "mend_reply", "relay"]
+__all__ += ids.__all__

@@ -7,9 +7,10 @@ from .._errors import SOURCE_FAILED
 from .._events import Event, Finish, Frame, Wire
 from .._limits import Limits
 from .._on_call import OnCall
+from .._sources import open_chunks
 from .assembler import Assembler
-from .relay import Relay
-from .sse.frames import FrameParser
+from .framing.standard import FrameParser
+from .relaying import Relay
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -44,8 +45,8 @@ def frames(chunks: Iterable["Buffer"], *, limits: Limits | None = None) -> Gener
 
 
 def events(
-    chunks: Iterable["Buffer"],
-    wire: Wire,
+    source: Any,
+    wire: Wire | None = None,
     *,
     text: bool = True,
     previews: bool = False,
@@ -67,12 +68,19 @@ def events(
             if isinstance(event, Finish):
                 return
 
+    chunks, wire = open_chunks(source, wire)
     assembler = Assembler(wire, text=text, previews=previews, turn=turn, limits=limits)
     return _closing(chunks, up_to_finish(all_events(iter(chunks), assembler)))
 
 
 def relay(
-    chunks: Iterable["Buffer"], wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
+    source: Any,
+    wire: Wire | None = None,
+    *,
+    on_call: OnCall | None = None,
+    live: bool = False,
+    taken_ids: Iterable[str] = (),
+    limits: Limits | None = None,
 ) -> Generator[bytes, None, None]:
     """The bytes to send for one reply. If the source raises, so does this, after the wire's error event."""
 
@@ -87,4 +95,6 @@ def relay(
             raise
         yield relay.close()
 
-    return _closing(chunks, filter(None, outputs(iter(chunks), Relay(wire, on_call=on_call, limits=limits))))
+    chunks, wire = open_chunks(source, wire)
+    relayer = Relay(wire, on_call=on_call, live=live, taken_ids=taken_ids, limits=limits)
+    return _closing(chunks, filter(None, outputs(iter(chunks), relayer)))

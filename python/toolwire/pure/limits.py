@@ -1,38 +1,29 @@
 """How much one stream may make us hold."""
 
-from dataclasses import dataclass
-
 from .._errors import LimitError
 from .._limits import Limits
 
-
-def frame_fault(limits: Limits) -> LimitError:
-    return LimitError(f"a frame passed the limit frame_bytes={limits.frame_bytes:d}")
-
-
-def buffer_fault(limits: Limits) -> LimitError:
-    return LimitError(f"what the stream has to hold passed the limit buffered_bytes={limits.buffered_bytes:d}")
-
-
-def count_fault(limits: Limits, things: str) -> LimitError:
-    return LimitError(f"the number of {things} passed the limit calls={limits.calls:d}")
+_SUBJECTS = {
+    "frame_bytes": "a frame",
+    "buffered_bytes": "what the stream has to hold",
+    "calls": "the number of calls or choices",
+    "depth": "the nesting of JSON",
+}
 
 
-def depth_fault(limits: Limits) -> LimitError:
-    return LimitError(f"the nesting of JSON passed the limit depth={limits.depth:d}")
+def limit_error(limits: Limits, name: str) -> LimitError:
+    return LimitError(f"{_SUBJECTS[name]} passed the limit {name}={getattr(limits, name):d}")
 
 
-@dataclass
 class Budget:
-    """The one account of buffered bytes, shared by calls, the turn and a relay's held frames."""
+    """The one account of buffered text, shared by calls, the turn and a relay. It counts characters for bytes."""
 
-    limits: Limits
-    used: int = 0
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self._used = 0
 
     def charge(self, size: int) -> None:
-        self.used += size
-        if self.used > self.limits.buffered_bytes:
-            raise buffer_fault(self.limits)
-
-    def release(self, size: int) -> None:
-        self.used = max(0, self.used - size)
+        """Counts `size` in, or out if it is negative."""
+        self._used += size
+        if size > 0 and self._used > self._limits.buffered_bytes:
+            raise limit_error(self._limits, "buffered_bytes")

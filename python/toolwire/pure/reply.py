@@ -1,180 +1,193 @@
-"""Everything that is known of one reply. Decoders say what their frames mean by calling this."""
+"""All that is known of one reply. It applies operations, gives events, and knows no wire."""
 
-from dataclasses import dataclass, field
-from enum import Enum, auto
+import re
+from dataclasses import dataclass
+from typing import Literal
 
-from .._errors import ProtocolError, ProviderError, StreamError, TruncatedError
-from .._events import Item, Reason
+from .._errors import ProtocolError, StreamError, TruncatedError
+from .._events import ArgumentsDelta, Event, Reason, Text, ToolCallStarted
 from .._limits import Limits
-from .calls import Call, CallBuffers, Piece, Roster
-from .event import CUTS, INCOMPLETE_ITEM, SUCCESSES, TEXT_KINDS, Broken, TextKind, VouchingError
-from .json import Value, string
-from .limits import count_fault, depth_fault
-from .turn import TextSlot, Turn
+from . import model
+from .calls import Call, Calls
+from .limits import Budget, limit_error
+from .notices import notice
+from .turn import Turn
+from .values import Object, lossy, split_open_pair
 
-
-class Touch(Enum):
-    """What the frame being read has to do with calls."""
-
-    NOTHING = auto()
-    CALL = auto()
-    LATER_PIECE = auto()  # It adds to arguments that have begun.
-
-
-class Label(Enum):
-    """How far a finish reason can be trusted before the terminal event."""
-
-    MISSING = auto()  # None has come, or more of a call has come since.
-    PROVISIONAL = auto()  # It came with a piece of a call, from a server that may put one on every chunk.
-    FINAL = auto()
-
-
-class Ending(Enum):
-    """How a reply ends, if not in a fault."""
-
-    TERMINAL = auto()  # The wire's own last event.
-    END_OF_INPUT = auto()
+# These reasons themselves tell a client that output is missing.
+CUTS = ("length", "content_filter")
+_CALL_MARKER = re.compile(r"<tool_call>|<function=|<\|tool_call|<\uff5cDSML\uff5c")
+_LONGEST_MARKER = len("<|tool_call")
 
 
 @dataclass
 class Choice:
-    roster: Roster
-    seen: bool = False
-    label: Label = Label.MISSING
-    given_reason: Reason = "stop"
-    provider_reason: str = ""
-    # For each kind of text, the first half of a surrogate pair that it ends with.
-    open_surrogates: dict[TextKind, bytes] = field(default_factory=dict)
-
-    @property
-    def reason(self) -> Reason:
-        has_calls = self.roster.opened > self.roster.withdrawn
-        return "tool_calls" if self.given_reason == "stop" and has_calls else self.given_reason
+    reason: Reason = "stop"
+    word: str = ""
+    # A finish reason is missing again once more of a call has come.
+    finish: Literal["missing", "provisional", "final"] = "missing"
+    text_tail: str = ""  # The end of its text, if that may be the start of a call marker.
 
 
-class Reply(CallBuffers):
-    def __init__(self, limits: Limits, *, text: bool = False, previews: bool = False, turn: bool = False) -> None:
-        super().__init__(limits, previews)
-        self.turn = Turn(turn, self.budget)
-        self.choices = {0: Choice(self.rosters[0])}
+class Reply:
+    def __init__(self, limits: Limits, *, text: bool, previews: bool, turn: bool, withdrawable: bool) -> None:
+        self.limits = limits
+        self.budget = Budget(limits)
+        self.events: list[Event | Call] = []  # A call stays a `Call` here, so that a relay can still screen it.
+        self.calls = Calls(limits, self.budget, self.events.append, withdrawable)
+        self.turn = Turn(self.budget) if turn else None
+        self.choices: dict[int, Choice] = {}
         self.model = ""
-        self.usage = bytearray()  # The provider's usage object.
-        self.touched = Touch.NOTHING
+        self.usage: Object | None = None
+        self.pauses = False
         self.finished = False
         self.fault: StreamError | None = None
         self._gives_text = text
+        self._gives_previews = previews
+        self._unannounced: dict[int, int] = {}  # The index of each call that has had no `ToolCallStarted`.
+        self._preview_indexes: dict[int, int] = {}
+        # The high surrogate that a kind of text in a choice, or a call's preview, ends with.
+        self._open_pairs: dict[tuple[model.TextKind, int], str] = {}
+        self._open_preview_pairs: dict[int, str] = {}
         self._needs_result = False
+        self._needs_calls = False
+        self._has_call_marker = False
 
-    def see_choice(self, index: int) -> None:
-        """Counts a choice in. Any but choice 0 must come through here before it is used."""
-        if index not in self.choices and len(self.choices) > self.limits.calls:
-            raise count_fault(self.limits, "choices")
-        self.choice(index).seen = True
+    def apply(self, op: model.Operation) -> None:
+        match op:
+            case model.AddText():
+                self._add_text(op.kind, op.text, op.choice)
+            case model.InBlock() | model.MentionCall():
+                pass
+            case model.CallOperation():
+                self._apply_to_call(op)
+            case model.OpenCall():
+                call = self.calls.open(op)
+                self._choice(op.choice).finish = "missing"
+                self._unannounced[call.number] = self.calls.expected_index(op.choice)
+                if self.turn:
+                    self.turn.add_call(call)
+            case model.SeeChoice():
+                self._choice(op.choice)
+            case model.Identify():
+                self.calls.response_id = self.calls.response_id or lossy(op.response_id)
+                self.model = lossy(op.model) if op.takes_over or not self.model else self.model
+            case model.SetUsage():
+                self.usage = op.usage
+            case model.SetReason():
+                self._set_reason(op)
+            case model.Follow():
+                self.calls.follow(op.choice, op.settles)
+            case model.ConfirmEmpty():
+                self.calls.confirm_empty(op.choice)
+            case model.WithdrawAll():
+                self.calls.withdraw_all()
+            case model.AddItem():
+                self._needs_result |= op.item.needs_result
+                self.events.append(op.item)
+            case model.AddNotice():
+                self.events.append(notice(op.code))
+            case model.Keep() if self.turn:
+                self.turn.add_piece(op.block, op.piece)
+            case model.Hold():
+                self.budget.charge(op.size)
+            case model.End():
+                self.finish(terminal=True)
 
-    def choice(self, index: int) -> Choice:
+    def _choice(self, index: int) -> Choice:
         if index not in self.choices:
-            self.choices[index] = Choice(self.rosters[index])
+            if index and len(self.choices) - (0 in self.choices) >= self.limits.calls:
+                raise limit_error(self.limits, "calls")
+            self.choices[index] = Choice()
         return self.choices[index]
 
-    def first_seen_choice(self) -> int:
-        return next((index for index, choice in self.choices.items() if choice.seen), 0)
-
-    def identify(self, id: Value, model: Value) -> None:
-        """Keeps the first ID and the first model that are given."""
-        self.response_id = self.response_id or id.text
-        self.model = self.model or model.text
-
-    def set_usage(self, usage: Value) -> None:
-        """Takes a usage object, if it holds any figure."""
-        if any(member.kind == "number" for member in usage.members):
-            self.usage = bytearray(usage.raw)
-
-    def touch(self) -> None:
-        """The frame is about a call, though it adds nothing to it."""
-        if self.touched is Touch.NOTHING:
-            self.touched = Touch.CALL
-
-    def touch_call(self, choice: int) -> None:
-        """The frame holds part of a call, so a finish reason before it was not the end."""
-        self.touch()
-        self.choice(choice).label = Label.MISSING
-
-    def open_call(self, choice: int, wire_index: int | None = None, custom: bool = False) -> Call:
-        self.touch_call(choice)
-        call = super().open_call(choice, wire_index, custom)
-        self.turn.keep_call(call)
-        return call
-
-    def add_piece(self, call: Call, piece: Piece) -> None:
-        if piece and call.arguments.has_begun:
-            self.touched = Touch.LATER_PIECE
-        super().add_piece(call, piece)
-
-    def add_text(self, kind: TextKind, choice: int, text: Value, slot: TextSlot | None = None) -> None:
-        """Takes the text of a string, and nothing from any other value."""
-        body = text.body
-        if slot:
-            part, key = slot
-            part.member(key).append(body)
-            self.budget.charge(len(body))
-        if not (self._gives_text and body):
+    def _add_text(self, kind: model.TextKind, text: str, index: int) -> None:
+        if not text:
             return
-        halves = self.choice(choice).open_surrogates
-        decoded = bytearray(halves.pop(kind, b""))
-        Piece.of(text).decode_into(decoded)
-        if half := string.open_surrogate(decoded):
-            halves[kind] = half
-            del decoded[-len(half) :]
-        if decoded:
-            self.events.append(kind(string.replace_surrogates(decoded), choice))
+        choice = self.choices.get(index) or self._choice(index)
+        if kind is Text and (choice.text_tail or "<" in text):
+            recent = choice.text_tail + text
+            self._has_call_marker |= _CALL_MARKER.search(recent) is not None
+            choice.text_tail = recent[-_LONGEST_MARKER:] if "<" in recent[-_LONGEST_MARKER:] else ""
+        if not self._gives_text:
+            return
+        if self._open_pairs or not text.isascii():
+            text, half = split_open_pair(self._open_pairs.pop((kind, index), "") + text)
+            text = lossy(text)
+            if half:
+                self._open_pairs[kind, index] = half
+        if text:
+            self.events.append(kind(text, index))
 
-    def add_item(self, kind: str, json: bytes, needs_result: bool = False) -> None:
-        self._needs_result |= needs_result
-        self.events.append(Item(kind, string.lossy(json), needs_result))
+    def _apply_to_call(self, op: model.CallOperation) -> None:
+        call = self.calls.all[op.call]
+        if isinstance(op, (model.AddDelta, model.SetFinal)):
+            self.choices[call.choice].finish = "missing"
+        if self._gives_previews and call.state == "open":
+            self._preview(call, op)
+        self.calls.apply(op)
 
-    def drop_item(self) -> None:
-        self.events.append(INCOMPLETE_ITEM)
+    def _preview(self, call: Call, op: model.CallOperation) -> None:
+        text = op.text if isinstance(op, (model.AddDelta, model.SetOpening)) else ""
+        if isinstance(op, model.SetOpening) and text == "{}":
+            text = ""
+        name = call.raw_name or (lossy(op.name) if isinstance(op, model.Label) else "")
+        if call.number in self._unannounced and (name or text):
+            self._preview_indexes[call.number] = index = self._unannounced.pop(call.number)
+            self.events.append(ToolCallStarted(index, call.choice, name))
+        if text:
+            text, self._open_preview_pairs[call.number] = split_open_pair(
+                self._open_preview_pairs.get(call.number, "") + text
+            )
+        if text:
+            self.events.append(ArgumentsDelta(self._preview_indexes[call.number], call.choice, lossy(text)))
 
-    def set_reason(self, index: int, reason: Reason, provider_reason: str, label: Label = Label.FINAL) -> None:
-        """Takes a finish reason. One that admits a cut is never taken back."""
-        choice = self.choice(index)
-        choice.seen, choice.label = True, label
-        if choice.given_reason not in CUTS:
-            choice.given_reason, choice.provider_reason = reason, provider_reason
+    def _set_reason(self, op: model.SetReason) -> None:
+        choice = self._choice(op.choice)
+        choice.finish = "provisional" if op.provisional else "final"
+        if choice.reason not in CUTS:
+            choice.reason, choice.word = op.reason, lossy(op.word)
+        if op.choice == 0:
+            self._needs_calls = op.needs_calls and choice.reason == "tool_calls"
+            self.pauses = op.pauses
+        if op.pauses:
+            self.calls.follow(op.choice, settles=False)
+        self.calls.release()
 
     @property
     def reason(self) -> Reason:
-        """The reason for the reply as a whole."""
         if self.fault:
             return "error"
-        reason = self.choices[0].reason
-        return "tool_calls" if reason == "stop" and self._needs_result else reason
+        reason = self.choices.get(0, Choice()).reason
+        has_calls = any(call.reason != "withdrawn" for call in self.calls.of_choice(0))
+        return "tool_calls" if reason == "stop" and (has_calls or self._needs_result) else reason
 
-    def _fault_at(self, ending: Ending | StreamError) -> StreamError | None:
-        if isinstance(ending, VouchingError):
-            return ProviderError(ending.message, ending.type, ending.code)
-        if isinstance(ending, StreamError):
-            return ending.with_traceback(None)  # Its frames would keep the whole stream alive.
-        labels = [choice.label for choice in self.choices.values() if choice.seen]
-        if ending is Ending.END_OF_INPUT and (not labels or Label.MISSING in labels):
-            return TruncatedError("the stream ended with neither a finish reason nor a terminal event")
-        if any(call.is_open and call.arguments.spoiled for call in self.calls):
-            return ProtocolError("a piece of arguments fitted several calls, and no final value settled them")
-        return None
-
-    def finish(self, ending: Ending | StreamError) -> None:
-        """Settles the open calls, unless that has been done."""
+    def finish(self, fault: StreamError | None = None, *, terminal: bool = False, vouched: bool = False) -> None:
+        """Ends the reply, unless it has ended. `vouched`: the fault comes from a relay that sent only whole calls."""
         if self.finished:
             return
         self.finished = True
-        self.fault = self._fault_at(ending)
-        for index, choice in self.choices.items():
-            self.events += [kind("\ufffd", index) for kind in TEXT_KINDS if kind in choice.open_surrogates]
-        for call in self.calls:
-            if call.is_open:
-                choice = self.choice(call.choice)
-                labelled = ending is Ending.TERMINAL or choice.label is Label.FINAL
-                clean = labelled and choice.reason in SUCCESSES and not self.fault
-                self.settle_call(call, clean or isinstance(ending, VouchingError))
-        if not self.fault and any(call.verdict is Broken.TOO_DEEP for call in self.calls):
-            self.fault = depth_fault(self.limits)
+        # A traceback's frames would keep the whole stream alive.
+        self.fault = fault.with_traceback(None) if fault else self._find_fault(terminal)
+        self.events += [kind("\ufffd", index) for kind, index in self._open_pairs]
+
+        def is_clean(index: int) -> bool:
+            choice = self.choices[index]
+            has_ended = terminal or choice.finish == "final"
+            return vouched or (has_ended and choice.reason in ("stop", "tool_calls") and not self.fault)
+
+        self.calls.settle_all(is_clean)
+        if not self.fault and any(call.reason == "too_deep" for call in self.calls.all):
+            self.fault = limit_error(self.limits, "depth")
+        if self._has_call_marker and not self.calls.all:
+            self.events.append(notice("call_in_text"))
+
+    def _find_fault(self, terminal: bool) -> StreamError | None:
+        finishes = [choice.finish for choice in self.choices.values()]
+        if not terminal and (not finishes or "missing" in finishes):
+            return TruncatedError("the stream ended with neither a finish reason nor a terminal event")
+        if any(c.state == "open" and "needs_final" in c.facts and not c.arguments.final for c in self.calls.all):
+            return ProtocolError("a piece of arguments fitted several calls, and no final value settled them")
+        if self._needs_calls and not self.calls.of_choice(0) and not self._needs_result:
+            return TruncatedError("the finish reason asks for tool calls, but none came")
+        return None

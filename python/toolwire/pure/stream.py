@@ -1,177 +1,177 @@
-"""The way from bytes to a reply: blocks, payloads, a wire's decoder. An assembler and a relay both sit on this."""
+"""The driver: from bytes to frames, payloads and operations, and so to a reply."""
 
-import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from typing import Any
 
-from .._errors import LimitError, ProtocolError, ProviderError, StreamError
+from .._errors import ProtocolError, ProviderError, StreamError, provider_error
 from .._events import Event, Finish, Usage
+from .._limits import Limits
+from . import model
 from .calls import Call
-from .event import described
-from .json import Error, parse, parse_checked, string
-from .json.scan import SPACE
-from .limits import depth_fault, frame_fault
-from .reply import Ending, Reply, Touch
-from .sse import BOM
-from .sse.blocks import Block, Content, Scanner
-from .values import to_python
-from .wires import DONE, Decoder, Payload, anthropic, chat, gemini, responses
+from .framing.eventstream import EventStreamReader
+from .framing.frame import RawFrame
+from .framing.sse import SseReader
+from .limits import Budget, limit_error
+from .model import Step
+from .notices import notices_of
+from .reply import Reply
+from .values import SPACE, JsonError, Object, as_object, decode, dumps, for_user, loads, objects_in
+from .wires.table import find_wire
+from .wires.decoding import DONE, VouchingError, described
 
-_DECODERS: dict[str, type[Decoder]] = {
-    "responses": responses.Responses,
-    "chat": chat.Chat,
-    "anthropic": anthropic.Anthropic,
-    "gemini": gemini.Gemini,
-}
+_SNIFFED_BYTES = 5
 
 
 class Stream:
-    """Reads a stream into a reply. A relay overrides the `_on_` methods, to see each block after the reply has."""
+    """Its methods are generators: input is read only as their steps are taken."""
 
-    def __init__(self, wire: str, reply: Reply) -> None:
-        if not isinstance(wire, str):
-            raise TypeError(f"wire must be a str, not {type(wire).__name__}")
-        if wire not in _DECODERS:
-            raise ValueError(f"unknown wire {wire!r}: expected one of {', '.join(_DECODERS)}")
-        self.reply = reply
-        self._decoder = _DECODERS[wire](reply)
-        self._scanner = Scanner(reply.limits)
+    def __init__(
+        self, wire: str, limits: Limits | None, *, text: bool = False, previews: bool = False, turn: bool = False
+    ) -> None:
+        self.wire = find_wire(wire)
+        self.limits = limits or Limits()
+        self.reply = Reply(self.limits, text=text, previews=previews, turn=turn, withdrawable=self.wire.withdraws)
+        self._decoder = self.wire.decoder(self.reply.calls, self.limits)
+        self._reader: SseReader | EventStreamReader | None = None if self.wire.binary else SseReader(self.limits)
+        self._first_bytes = b""
+        self._is_unreadable = False
         self._saw_payload = False
         self._saw_stray = False
-        self._gave_finish = False
 
-    def _wants_more(self) -> bool:
-        return not self.reply.finished
+    @property
+    def is_binary(self) -> bool:
+        return isinstance(self._reader, EventStreamReader)
 
-    def _on_filler(self, block: Block) -> None:
-        """A block with no payload."""
+    def read(self, chunk: bytes, at_end: bool = False) -> Iterator[Step]:
+        if self._reader is None:
+            chunk = self._first_bytes = self._first_bytes + chunk
+            if b"\0" in chunk[:_SNIFFED_BYTES]:
+                self._reader = EventStreamReader(self.limits, in_chunks=self.wire.binary == "chunks")
+            elif len(chunk) >= _SNIFFED_BYTES or at_end:
+                self._reader = SseReader(self.limits)
+            else:
+                return
+            self._first_bytes = b""
+        try:
+            for frame in () if self._is_unreadable else self._reader.read(chunk):
+                yield from self.read_frame(frame)
+            for frame in self._reader.close() if at_end and not self._is_unreadable else ():
+                yield from self.read_frame(frame)
+        except StreamError as fault:
+            self._is_unreadable = True
+            yield from self.end(fault)
 
-    def _on_payload(self, payload: Payload) -> None:
-        """The reply may have finished with this payload, or before it."""
+    def close(self) -> Iterator[Step]:
+        yield from self.read(b"", at_end=True)
+        is_foreign = self._saw_stray and not self._saw_payload
+        yield from self.end(ProtocolError("the input is neither server-sent events nor JSON") if is_foreign else None)
 
-    def _on_stop(self) -> None:
-        """Nothing more can be read."""
-
-    def _on_end(self, done: Block | None) -> None:
-        """The reply has finished with `[DONE]`, or with no block that could be passed on."""
-
-    def feed(self, chunk: bytes) -> None:
-        self._scanner.unread += chunk
-        self._read_blocks(at_end=False)
-
-    def feed_payload(self, payload: bytes) -> None:
-        if len(payload) > self.reply.limits.frame_bytes:
-            self.finish(frame_fault(self.reply.limits))
-        self._read_all([payload], Content.BARE)
-
-    def close(self) -> None:
-        self._read_blocks(at_end=True)
-        if self._saw_stray and not self._saw_payload:
-            self.finish(ProtocolError("the input is neither server-sent events nor JSON"))
-        self.finish(Ending.END_OF_INPUT)
-
-    def finish(self, ending: Ending | StreamError) -> None:
+    def end(self, fault: StreamError | None) -> Iterator[Step]:
         if not self.reply.finished:
-            self.reply.finish(ending)
-            self._on_end(None)
+            self.reply.finish(fault)
+            yield Step("end", RawFrame("filler"))
 
-    def take_events(self) -> list[Event]:
-        events = [event.to_event() if isinstance(event, Call) else event for event in self.reply.events]
-        self.reply.events.clear()
-        if self.reply.finished and not self._gave_finish:
-            self._gave_finish = True
-            events.append(self._finish_event())
-        return events
+    def read_frame(self, frame: RawFrame) -> Iterable[Step]:
+        if frame.kind in ("filler", "stray", "bom"):
+            self._saw_stray |= frame.kind == "stray"
+            return [Step("filler", frame)]
+        self._saw_payload = True
+        text = decode(frame.payload)
+        try:
+            value = loads(text, self.limits.depth)
+        except JsonError as error:
+            return self._read_non_json(frame, text.strip(SPACE), error.problem)
+        if frame.kind == "exception":
+            return self._read_exception(frame, as_object(value))
+        if type(value) is dict:
+            is_event = self.wire.binary == "events" and frame.event and frame.kind == "data"
+            return self.read_payload(frame, {frame.event: value} if is_event else value)
+        if frame.kind == "error" or frame.event == "error":
+            return self.end(described(text.strip(SPACE)))
+        if type(value) is list:
+            # Gemini without SSE sends its chunks as one array.
+            return (step for item in objects_in(value) for step in self.read_payload(RawFrame("bare"), item))
+        return [] if value is None else [Step("payload", frame)]
+
+    def _read_non_json(self, frame: RawFrame, text: str, problem: str) -> Iterable[Step]:
+        if frame.kind == "exception":
+            return self._read_exception(frame, {"message": text})
+        if frame.cut and problem == "cut_off":
+            return []
+        if frame.kind == "error" or frame.event == "error":
+            return self.end(described(text))
+        if text == DONE:
+            self.reply.finish(terminal=True)
+            return [Step("done", frame)]
+        if frame.event == "ping":
+            return [Step("filler", frame)]
+        if not text or (frame.cut and DONE.startswith(text)):
+            return []
+        if problem == "too_deep":
+            return self.end(limit_error(self.limits, "depth"))
+        return self.end(ProtocolError("a payload is not JSON"))
+
+    def _read_exception(self, frame: RawFrame, fields: Object) -> Iterable[Step]:
+        if self.reply.finished:
+            return []
+        message = fields.get("message") or fields.get("Message")
+        fault = provider_error(for_user({"type": frame.event, "message": message}))
+        self.reply.finish(fault, vouched=fields.get(model.SENT_CALLS_ARE_WHOLE) is True)
+        return [Step("payload", frame, fields)]
+
+    def read_payload(self, frame: RawFrame, payload: Object) -> Iterable[Step]:
+        if self.reply.finished:
+            return []
+        unfolded = self._decoder.unfold(frame, payload)
+        return self._decode(frame, payload) if unfolded is None else self._read_unfolded(unfolded)
+
+    def _read_unfolded(self, payloads: Iterable[Object | str]) -> Iterator[Step]:
+        budget, gathered = Budget(self.limits), []
+        try:
+            for payload in payloads:
+                budget.charge(len(dumps(payload)))
+                gathered.append(payload)
+        except StreamError as fault:
+            yield from self.end(fault)
+        for payload in gathered:
+            if self.reply.finished:
+                return
+            if isinstance(payload, str):
+                yield from self.read_frame(RawFrame("data", payload.encode()))
+            else:
+                yield from self._decode(RawFrame("data"), payload)
+
+    def _decode(self, frame: RawFrame, payload: Object) -> Iterable[Step]:
+        operations, apply = [], self.reply.apply
+        try:
+            for operation in self._decoder.read(frame, payload):
+                apply(operation)
+                operations.append(operation)
+        except ProviderError as fault:
+            plain = ProviderError(fault.message, fault.type, fault.code)
+            self.reply.finish(plain, vouched=isinstance(fault, VouchingError))
+        except StreamError as fault:
+            return self.end(fault)
+        return (Step("payload", frame, payload, operations),)
 
     @property
     def usage(self) -> Usage | None:
-        if not self.reply.usage:
-            return None
-        raw = parse_checked(bytes(self.reply.usage))
-        return Usage(*self._decoder.tokens(raw), to_python(raw))
+        usage = self.reply.usage
+        return None if usage is None else Usage(*self._decoder.tokens(usage), raw=for_user(usage))
 
-    def _finish_event(self) -> Finish:
+    def to_events(self, event: Event | Call) -> list[Event]:
+        if not isinstance(event, Call):
+            return [event]
+        return [*notices_of(event), *([] if event.state == "duplicate" else [event.to_event(event.id)])]
+
+    def finish_event(self) -> Finish:
         reply, usage = self.reply, self.usage
         if reply.fault:
             reply.fault.usage = usage
-        return Finish(
-            reason=reply.reason,
-            provider_reason=reply.choices[0].provider_reason or None,
-            usage=usage,
-            error=reply.fault,
-            response_id=reply.response_id or None,
-            model=reply.model or None,
-            turn=[to_python(parse_checked(entry)) for entry in self._decoder.turn()] if reply.turn.kept else None,
-        )
-
-    def _read_blocks(self, at_end: bool) -> None:
-        while self._wants_more():
-            try:
-                block = self._scanner.next_block(at_end)
-            except LimitError as fault:
-                self.finish(fault)
-                self._on_stop()
-                break
-            if block is None:
-                return
-            self._read_block(block)
-        self._scanner.unread.clear()
-
-    def _read_all(self, payloads: Iterable[bytes], content: Content) -> None:
-        for payload in payloads:
-            if not self._wants_more():
-                return
-            self._read_block(Block(content, payload))
-
-    def _read_block(self, block: Block) -> None:
-        if block.content in (Content.NOTHING, Content.STRAY, Content.BOM):
-            self._saw_stray |= block.content is Content.STRAY and not (block.cut and _is_cut_field(block.raw))
-            return self._on_filler(block)
-        self._saw_payload = True
-        is_error = block.content is Content.ERROR or block.event == b"error"
-        try:
-            root = parse(block.payload, self.reply.limits.depth)
-        except Error as error:
-            if not is_error or (block.cut and error.kind == "end"):
-                return self._read_non_json(block, error)
-        else:
-            if root.is_object or not is_error:
-                return self._read_value(Payload(block, root))
-        self.finish(described(string.lossy(block.payload.strip(SPACE))))
-
-    def _read_non_json(self, block: Block, error: Error) -> None:
-        text = block.payload.strip(SPACE)
-        cut_short = block.cut and (error.kind == "end" or DONE.startswith(text))
-        if text == DONE:
-            self.reply.finish(Ending.TERMINAL)
-            self._on_end(block)
-        elif not text or cut_short:
-            return
-        elif error.kind == "depth":
-            self.finish(depth_fault(self.reply.limits))
-        else:
-            self.finish(ProtocolError(f"a payload is not JSON at its byte {error.offset}"))
-
-    def _read_value(self, payload: Payload) -> None:
-        if payload.root.is_null:
-            return
-        if payload.root.kind == "array":
-            # Gemini without SSE sends its chunks as one array.
-            return self._read_all((item.raw for item in payload.root.items if item.is_object), Content.BARE)
-        self.reply.touched = Touch.NOTHING
-        if not self.reply.finished:
-            try:
-                unfolded = self._decoder.read(payload)
-            except ProviderError as fault:
-                self.reply.finish(fault)
-            except StreamError as fault:
-                return self.finish(fault)
-            else:
-                if unfolded is not None:
-                    return self._read_all(unfolded, Content.DATA)
-        self._on_payload(payload)
-
-
-def _is_cut_field(raw: bytes) -> bool:
-    """Whether `raw` ends in the first letters of a field's name."""
-    line = re.split(rb"[\r\n]", raw)[-1]
-    return bool(line) and any(name.startswith(line) for name in (b"data", b"event", b"error", b"id", b"retry", BOM))
+        turn: Any = None
+        if reply.turn:
+            parts = [part for part in reply.turn.parts if not isinstance(part, Call) or part.state == "whole"]
+            turn = for_user(self.wire.write_turn(parts))
+        word = reply.choices[0].word if 0 in reply.choices else ""
+        response_id = reply.calls.response_id
+        return Finish(reply.reason, word or None, usage, reply.fault, response_id or None, reply.model or None, turn)

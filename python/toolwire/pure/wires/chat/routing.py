@@ -1,146 +1,130 @@
-"""Which call a `tool_calls` entry belongs to. Indexes may be missing, shared or growing, and IDs may change."""
+"""Which call a `tool_calls` entry belongs to."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from collections.abc import Generator
+from typing import NamedTuple
 
-from ...calls import Call, Piece
-from ...calls.arguments import opens_object
-from ...event import Broken, Correction
-from ...json import string
-from ...json.fingerprint import same
-from ...reply import Reply
-
-# What an owner and its index cost, for a stream that sends every piece at a new index.
-_OWNER_BYTES = 32
+from ... import model
+from ...arguments import is_blank, starts_object
+from ...calls import Call, Calls
+from ...values import SPACE, Object, join, lossy
 
 
-@dataclass(frozen=True)
-class Entry:
-    """Empty means absent."""
-
-    choice: int
+class Entry(NamedTuple):
     index: int | None
     id: str
     name: str
-    piece: Piece
+    piece: str
     custom: bool
+    body: Object
 
 
 class Router:
-    def __init__(self, reply: Reply) -> None:
-        self._reply = reply
-        # By choice and index. Under no index stands the choice's latest call.
-        self._owners: dict[tuple[int, int | None], Call] = {}
-        # The indexes that are not their owners' own: a stray piece was taken for them.
-        self._borrowed: set[tuple[int, int | None]] = set()
-        # For each choice every unfinished call, and some that have become whole since they were listed.
-        self._maybe_unfinished: defaultdict[int, dict[Call, None]] = defaultdict(dict)
-        # The latest other ID that a call's entries have had.
-        self._aliases: dict[Call, str] = {}
+    """The routes of one choice."""
 
-    def route(self, entry: Entry) -> Call | None:
-        """Gives no call for an entry that holds nothing and belongs to none."""
-        owner = self._owners.get((entry.choice, entry.index))
-        known = self._known_call(entry, owner)
-        if owner and entry.name and (entry.choice, entry.index) in self._borrowed:
-            call = self._open(entry)
-            call.damage = owner.damage = Broken.AMBIGUOUS
-        elif known and not _is_another_header(entry, known):
-            call = self._add_to(known, entry)
-        elif owner and not known:
-            call = self._route_by_owner(entry, owner)
-        elif entry.id or entry.name:
-            call = self._open(entry)
-        elif entry.piece:
-            call = self._route_stray_piece(entry)
+    def __init__(self, calls: Calls, choice: int) -> None:
+        self._calls = calls
+        self._choice = choice
+        self._opened = calls.of_choice(choice)
+        self._by_index: dict[int, Call] = {}
+        self._borrowed: dict[int, Call] = {}  # Indexes with no header, and the call that their pieces went to.
+        self._unfinished: dict[int, Call] = {}  # It may still hold calls that have become whole.
+        self.by_id: dict[str, Call] = {}
+
+    def route(self, entry: Entry) -> Generator[model.Operation, None, Call | None]:
+        owner = self._by_index.get(entry.index) if entry.index is not None else next(reversed(self._opened), None)
+        if not entry.id and not entry.name:
+            if owner or not entry.piece:
+                return owner
+            return (yield from self._route_stray_piece(entry))
+        known = self.by_id.get(entry.id)
+        if known and owner and known.id == owner.id:
+            known = owner
+        if known:
+            at_another_index = entry.index is not None and known is not owner
+            continues = not (entry.name and at_another_index) and not _names_another_tool(entry, known)
         else:
-            return None
-        self._maybe_unfinished[entry.choice][call] = None
+            continues = bool(owner and _continues(entry, owner))
+        call = known or owner
+        if not (call and continues):
+            return (yield from self.open(entry, owner))
+        if entry.id and not known:
+            yield from self._add_id(entry.id, call)
+        if entry.name and call.raw_name and lossy(entry.name) != call.raw_name:
+            yield model.ExtendName(call.number, entry.name)
+            yield model.NoteCall(call.number, "split_name")
+        yield model.Label(call.number, entry.id, entry.name)
         return call
 
-    def _known_call(self, entry: Entry, owner: Call | None) -> Call | None:
-        if not entry.id:
-            return None
-        if owner and entry.id in (owner.id, self._aliases.get(owner)):
-            return owner
-        return self._reply.rosters[entry.choice].latest_by_id.get(entry.id)
-
-    def _route_by_owner(self, entry: Entry, owner: Call) -> Call:
-        """An entry with a new ID or none, at an index that has a call."""
-        if not (entry.id or entry.name):
-            return owner
-        if not _opens_after(owner, entry):
-            return self._add_to(owner, entry)
-        call = self._open(entry)
-        call.needs_arguments = owner.name == entry.name
-        return call
-
-    def _route_stray_piece(self, entry: Entry) -> Call:
-        """A bare piece at an index that has no call."""
-        call = self._only_unfinished(entry.choice)
+    def _route_stray_piece(self, entry: Entry) -> Generator[model.Operation, None, Call]:
+        call = self._borrowed.get(entry.index) if entry.index is not None else None
+        if not call and entry.index is not None and (call := self._only_unfinished()):
+            self._borrowed[entry.index] = call
+            yield model.Hold(8)
         if not call:
-            return self._open(entry)
-        self._reply.budget.charge(_OWNER_BYTES)
-        self._owners[entry.choice, entry.index] = call
-        self._borrowed.add((entry.choice, entry.index))
-        self._reply.notice(call, Correction.STRAY_INDEX)
+            return (yield from self.open(entry, None))
+        yield model.NoteCall(call.number, "stray_index")
         return call
 
-    def _only_unfinished(self, choice: int) -> Call | None:
-        listed, unfinished = self._maybe_unfinished[choice], list[Call]()
-        while listed and len(unfinished) < 2:
-            call, _ = listed.popitem()
-            if not call.arguments.is_whole():
-                unfinished.append(call)
-        listed.update(dict.fromkeys(unfinished))
-        return unfinished[0] if len(unfinished) == 1 else None
+    def _only_unfinished(self) -> Call | None:
+        found, whole = [], []
+        for call in self._unfinished.values():
+            (whole if call.arguments.have_closed() else found).append(call)
+            if len(found) > 1:
+                break
+        for call in whole:
+            del self._unfinished[call.number]
+        return found[0] if len(found) == 1 else None
 
-    def _open(self, entry: Entry) -> Call:
-        call = self._reply.open_call(entry.choice, entry.index, entry.custom)
-        if (entry.choice, entry.index) in self._owners:
-            self._reply.notice(call, Correction.SHARED_INDEX)
-        self._owners[entry.choice, entry.index] = self._owners[entry.choice, None] = call
-        self._borrowed.discard((entry.choice, entry.index))
-        self._reply.label_call(call, entry.id, entry.name)
+    def open(self, entry: Entry, owner: Call | None) -> Generator[model.Operation, None, Call]:
+        yield model.OpenCall(self._choice, entry.index, entry.body, entry.custom)
+        call = self._unfinished[self._opened[-1].number] = self._opened[-1]
+        yield model.Label(call.number, entry.id, entry.name)
+        if entry.id:
+            self.by_id[entry.id] = call
+        if owner:
+            yield model.NoteCall(call.number, "shared_index")
+            if entry.name and owner.raw_name == call.raw_name:
+                yield model.Mark(call.number, "needs_arguments")
+        if entry.index is not None:
+            self._by_index[entry.index] = call
+            if borrower := self._borrowed.pop(entry.index, None):
+                yield model.NoteCall(call.number, "shared_index")
+                yield model.Break(borrower.number, "ambiguous")
+                yield model.Break(call.number, "ambiguous")
         return call
 
-    def _add_to(self, call: Call, entry: Entry) -> Call:
-        """Continues a call, taking in what the entry says of its ID and name."""
-        reply = self._reply
-        if call.id and entry.id and call.id != entry.id:
-            reply.budget.release(string.size(self._aliases.get(call, "")))
-            self._aliases[call] = entry.id
-            reply.budget.charge(string.size(entry.id))
-            reply.notice(call, Correction.CHANGED_ID)
-        split_name = call.name and entry.name and call.name != entry.name
-        if split_name:
-            reply.budget.charge(string.size(entry.name))
-            call.extend_name(entry.name)
-            reply.notice(call, Correction.SPLIT_NAME)
-        reply.label_call(call, entry.id, "" if split_name else entry.name)
-        return call
+    def _add_id(self, id: str, call: Call) -> Generator[model.Operation, None, None]:
+        self.by_id[id] = call
+        if call.id:
+            yield model.NoteCall(call.number, "changed_id")
+            yield model.Hold(len(id))
 
 
-def _opens_after(owner: Call, entry: Entry) -> bool:
-    """Whether an entry with a name or a new ID opens a call, at an index that has one."""
-    arguments, piece = owner.arguments, entry.piece.decode()
-    if not owner.name and not (owner.id and entry.id):
-        return False  # The owner's pieces came before its header.
-    if entry.id and entry.name:
-        return owner.name != entry.name or arguments.is_whole() or (opens_object(piece) and not arguments.is_blank())
-    opens_another = arguments.is_whole() and opens_object(piece)
+def _names_another_tool(entry: Entry, call: Call) -> bool:
+    return bool(entry.name and call.raw_name) and lossy(entry.name) != call.raw_name and call.arguments.have_begun
+
+
+def _continues(entry: Entry, owner: Call) -> bool:
+    """Whether an entry with a new ID, a name or both continues its owner."""
+    arguments, starts = owner.arguments, starts_object(entry.piece)
+    if not entry.name:
+        return not (starts and arguments.have_closed())
+    if not owner.raw_name and not (entry.id and owner.id):
+        return not (starts and arguments.have_closed())
     if entry.id:
-        return opens_another
-    if owner.name == entry.name:
-        depth = arguments.max_depth
-        return opens_another and not (
-            same(piece, arguments.last_piece, depth) or same(piece, arguments.current(), depth)
-        )
-    return bool(arguments.buffer)
+        same_name = lossy(entry.name) == owner.raw_name or not owner.raw_name
+        return same_name and not arguments.have_closed() and not (starts and arguments.have_begun)
+    if _names_another_tool(entry, owner):
+        return False
+    return not (starts and arguments.have_closed()) or _repeats(entry.piece, owner)
 
 
-def _is_another_header(entry: Entry, call: Call) -> bool:
-    """Whether an entry with a call's ID opens another. Before any arguments, another name is more of the same name."""
-    elsewhere = None not in (entry.index, call.wire_index) and entry.index != call.wire_index
-    other_tool = call.name and call.name != entry.name and call.arguments.buffer
-    return bool(entry.name and (elsewhere or other_tool))
+def _repeats(piece: str, owner: Call) -> bool:
+    """Whether the piece is the object that the owner already has."""
+    piece, size, tail = piece.strip(SPACE), 0, []
+    for earlier in reversed(owner.arguments.pieces):
+        tail.append(earlier)
+        size += len(earlier) if not is_blank(earlier) else 1
+        if size >= len(piece):
+            break
+    return join(tail[::-1]).strip(SPACE) == piece

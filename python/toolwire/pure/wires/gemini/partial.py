@@ -1,123 +1,105 @@
-"""Arguments that Vertex streams as `partialArgs`: one JSON path and one value at a time."""
+"""Vertex's `partialArgs`: arguments that come one value at a time, each under a JSON path."""
 
+import json
 import re
+from typing import Any
 
-from ...._limits import Limits
-from ...event import Broken
-from ...json import Error, Value, parse, string
-from ...json.draft import Draft
+from ...values import Number, Object, dumps, join
+from .keys import get
 
-# No limit that a user sets lets a path grow past this.
-_LONGEST_PATH = 256
-_STEP = re.compile(
-    r"""\.(?P<key>[^.\[]+) | \[(?P<position>[0-9]+)\] | \[(?P<quoted>'(?:\\.|[^\\'])*+'|"(?:\\.|[^\\"])*+")\]""",
-    re.DOTALL | re.VERBOSE,
-)
-_ESCAPE_OR_QUOTE = re.compile(r'\\.|"', re.DOTALL)
-_RESPELLED = {"\\'": "'", '"': '\\"'}
+_STEP = re.compile(r"""\.([^.\[]+)|\[([0-9]+)\]|\['((?:[^'\\]|\\.)*+)'\]|\[("(?:[^"\\]|\\.)*+")\]""", re.DOTALL)
 
 
 class BadEntry(Exception):
-    def __init__(self, problem: Broken) -> None:
-        self.problem = problem
+    """Its argument is the reason why the call is broken."""
+
+
+class _OpenString(list[str]):
+    """The pieces of a string that is to continue."""
 
 
 class Partial:
-    def __init__(self, arguments: bytes, limits: Limits) -> None:
-        """Starts from the arguments that the call has, if any."""
-        try:
-            self.root = Draft.of(parse(arguments, _LONGEST_PATH), _LONGEST_PATH)
-        except Error:
-            self.root = Draft({})
-        self.size = 0  # What it has been charged for.
-        self._limits = limits
-        self.continuing: set[str] = set()  # The paths of the strings that will continue.
+    def __init__(self, root: Object, depth: int) -> None:
+        self._root = root
+        self._depth = depth
+        self._open_strings: dict[int, tuple[Any, str | int]] = {}  # Where each stands, by its `id()`.
 
-    def add(self, entry: Value) -> int:
-        """Returns how many bytes the entry has added."""
-        spelled_path, text, number, continues = entry.pick("jsonPath", "stringValue", "numberValue", "willContinue")
-        if not string.is_utf8(spelled_path.body):
-            raise BadEntry(Broken.INVALID_UTF8)
-        path = spelled_path.text
-        steps = _parse_path(path, min(self._limits.depth, _LONGEST_PATH))
-        continued = path in self.continuing
-        self.continuing.discard(path)
-        value = _value_of(entry)
-        if continues.is_true:
-            self.continuing.add(path)
-        path_size = 0 if continued else string.size(path)
-        if value is None:
-            return path_size
-        slot = self._find(steps)
-        if slot.content is None:
-            slot.content = value
-        elif isinstance(slot.content, bytearray) and isinstance(value, bytearray) and (continued or not value):
-            slot.content += value
-        else:
-            # A second value for one path could be a correction or a continuation.
-            raise BadEntry(Broken.AMBIGUOUS)
-        return len(text.body) + len(number.raw) + path_size
+    @property
+    def has_open_string(self) -> bool:
+        return bool(self._open_strings)
 
-    def _find(self, steps: list[str | int]) -> Draft:
-        draft = self.root
-        for step in steps:
-            match step, draft.content:
-                case str(key), None | dict():
-                    draft = draft.member(key)
-                case int(position), None | list():
-                    items = draft.as_list()
-                    if position > len(items):
-                        # Values that were skipped are not made up. Each would take two bytes at the least.
-                        too_large = position > self._limits.buffered_bytes // 2
-                        raise BadEntry(Broken.TOO_LARGE if too_large else Broken.AMBIGUOUS)
-                    if position == len(items):
-                        items.append(Draft())
-                    draft = items[position]
-                case _:
-                    raise BadEntry(Broken.AMBIGUOUS)
-        return draft
+    def add(self, entry: Object) -> None:
+        path, value = _read_path(get(entry, "jsonPath"), self._depth), _read_value(entry)
+        holder: Any = self._root
+        for step, following in zip(path, path[1:], strict=False):
+            if _is_vacant(holder, step):
+                _put(holder, step, [] if type(following) is int else {})
+            holder = holder[step]
+        key = path[-1]
+        if _is_vacant(holder, key):
+            _put(holder, key, _OpenString() if type(value) is str else value)
+        elif type(holder[key]) is not _OpenString or type(value) is not str:
+            raise BadEntry("ambiguous")
+        if type(value) is str:
+            pieces = holder[key]
+            pieces.append(value)
+            self._open_strings[id(pieces)] = holder, key
+            if get(entry, "willContinue") is not True:
+                del self._open_strings[id(pieces)]
+                holder[key] = join(pieces)
+
+    def to_json(self) -> str:
+        for holder, key in self._open_strings.values():
+            holder[key] = join(holder[key])
+        return dumps(self._root)
 
 
-def _value_of(entry: Value) -> bytes | bytearray | None:
-    """An entry's value, as a draft's content."""
-    text, number, boolean, null = entry.pick("stringValue", "numberValue", "boolValue", "nullValue")
-    if text.is_string:
-        return bytearray(text.body)
-    if number.kind == "number":
-        return number.raw
-    if boolean.kind == "bool":
-        return boolean.raw
-    if null.raw:
-        return b"null"
-    if text.is_null and number.is_null and boolean.is_null:
+def _is_vacant(holder: Any, step: str | int) -> bool:
+    if type(holder) is dict and type(step) is str:
+        return step not in holder
+    if type(holder) is list and type(step) is int and step <= len(holder):
+        return step == len(holder)
+    raise BadEntry("ambiguous")
+
+
+def _put(holder: Any, step: str | int, value: Any) -> None:
+    if type(holder) is list:
+        holder.append(value)
+    else:
+        holder[step] = value
+
+
+def _read_value(entry: Object) -> Any:
+    if type(text := get(entry, "stringValue")) is str:
+        return text
+    if type(number := get(entry, "numberValue")) in (int, float, Number):
+        return number
+    if type(truth := get(entry, "boolValue")) is bool:
+        return truth
+    if "nullValue" in entry or "null_value" in entry:
         return None
-    raise BadEntry(Broken.NOT_AN_OBJECT)
+    raise BadEntry("invalid_json")
 
 
-def _parse_path(path: str, max_steps: int) -> list[str | int]:
-    """Reads an RFC 9535 path that names one value: `$.a[0]['b c']`."""
-    if not path.startswith("$"):
-        raise BadEntry(Broken.NOT_AN_OBJECT)
+def _read_path(path: Any, depth: int) -> list[str | int]:
+    if type(path) is not str or not path.startswith("$") or path == "$":
+        raise BadEntry("invalid_json")
     steps: list[str | int] = []
     at = 1
     while at < len(path):
-        if len(steps) == max_steps:
-            raise BadEntry(Broken.TOO_DEEP)
-        if not (step := _STEP.match(path, at)):
-            raise BadEntry(Broken.NOT_AN_OBJECT)
-        if step["position"]:
-            # Python refuses very long numbers, and 20 digits are past any limit already.
-            steps.append(int(step["position"].lstrip("0")[:20] or "0"))
-        else:
-            steps.append(step["key"] or _unquote(step["quoted"]))
-        at = step.end()
+        if not (found := _STEP.match(path, at)):
+            raise BadEntry("invalid_json")
+        if len(steps) >= depth:
+            raise BadEntry("too_deep")
+        at, (name, position, single_quoted, quoted) = found.end(), found.groups()
+        if single_quoted is not None:
+            quoted = '"' + re.sub(r"\\.|\"", _requote, single_quoted, flags=re.DOTALL) + '"'
+        try:
+            steps.append(name or (int(position[:19]) if position else json.loads(quoted)))
+        except ValueError:
+            raise BadEntry("invalid_json") from None
     return steps
 
 
-def _unquote(name: str) -> str:
-    """The name is respelled as a JSON string, whose escapes it shares."""
-    body = _ESCAPE_OR_QUOTE.sub(lambda found: _RESPELLED.get(found[0], found[0]), name[1:-1])
-    try:
-        return parse(f'"{body}"'.encode(), 0).text
-    except Error:
-        raise BadEntry(Broken.NOT_AN_OBJECT) from None
+def _requote(found: re.Match[str]) -> str:
+    return {"\\'": "'", '"': '\\"'}.get(found[0], found[0])

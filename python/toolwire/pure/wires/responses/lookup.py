@@ -1,258 +1,178 @@
-"""Which call a Responses frame belongs to: by `call_id`, then item ID, then `output_index`."""
+"""Which call a Responses frame belongs to."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
 
 from ...._errors import ProtocolError
-from ...calls import Call, Piece
-from ...json import Value, string
-from ...json.fingerprint import fingerprint
-from ...reply import Reply
-
-_AMBIGUOUS_FINAL = "a final value fits several calls"
+from ... import model
+from ...arguments import is_same
+from ...calls import Call, Calls
+from ...values import Object, canonical, lossy
 
 
-def _differ(left: str, right: str) -> bool:
-    return bool(left and right) and left != right
+class Keys(NamedTuple):
+    call_id: str
+    item_id: str
+    index: int | None
+    name: str
+    custom: bool
 
 
-@dataclass(frozen=True)
-class Keys:
-    """What a frame says of its call. Empty means absent."""
+@dataclass(eq=False)
+class Entry:
+    """A call, and the keys that it is found by."""
 
-    call_id: str = ""
+    call: Call
     item_id: str = ""
     index: int | None = None
-    name: str = ""
-    custom: bool = False
+    has_header: bool = False
+    had_keyless_delta: bool = False
 
-    def index_differs(self, call: Call) -> bool:
-        return None not in (self.index, call.wire_index) and self.index != call.wire_index
-
-    def index_agrees(self, call: Call) -> bool:
-        return self.index is not None and self.index == call.wire_index
-
-    def agree_with(self, call: Call) -> bool:
-        return not _differ(self.call_id, call.id) and not self.index_differs(call)
+    @property
+    def is_done(self) -> bool:
+        return self.call.is_closed
 
 
-@dataclass
-class Entry:
-    """What is known of a call on this wire alone."""
-
-    item_id: str = ""
-    borrowed_id: str = ""  # The latest other item ID that its frames have had.
-    resolved: bool = False  # A final value has come, blank or not.
-    print: bytes = b""  # That of its settled arguments, so that each repeat of its item does not read them again.
-
-
-@dataclass
-class _Bucket:
-    open: set[Call] = field(default_factory=set)  # Those without an `output_item.done`.
-    latest_closed: Call | None = None
+Finding: TypeAlias = Generator[model.Operation, None, Entry]
 
 
 class Lookup:
-    def __init__(self, reply: Reply) -> None:
-        self.entries: dict[Call, Entry] = {}
-        self._reply = reply
-        self._by_call_id: defaultdict[str, _Bucket] = defaultdict(_Bucket)
-        self._by_item_id: defaultdict[str, _Bucket] = defaultdict(_Bucket)
-        self._by_index: defaultdict[int | None, _Bucket] = defaultdict(_Bucket)
-        self._open: set[Call] = set()
-        self._without_index: set[Call] = set()
-        self._without_call_id: set[Call] = set()
-        self._without_header: set[Call] = set()
-        # The latest index at which a frame was given to a call that has none.
-        self._borrowed_index: tuple[int, Call] | None = None
-        self._keyless: Call | None = None  # The latest call with neither item ID nor index.
-        self._all_spoiled = False  # Every call that a delta with no keys could fit has been spoiled.
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self.entries: list[Entry] = []
+        self._open: dict[Entry, None] = {}
+        self._by_key: defaultdict[tuple[str, str | int | None], list[Entry]] = defaultdict(list)
 
-    def _candidates(self, keys: Keys, is_final: bool) -> set[Call]:
-        """The calls that a frame could belong to."""
-        by_call_id, by_item_id = self._by_call_id.get(keys.call_id), self._by_item_id.get(keys.item_id)
-        # An item ID that only a closed call has outranks a `call_id` that an open one shares.
-        if by_item_id and not by_item_id.open and (named := by_item_id.latest_closed) and keys.agree_with(named):
-            return {named}
-        buckets = [bucket for bucket in (by_call_id, by_item_id, self._by_index.get(keys.index)) if bucket]
-        for rank, bucket in enumerate(buckets):
-            if found := bucket.open:
-                for tie_break in buckets[rank + 1 :]:
-                    found = found & tie_break.open or found
-                return found
-            # A delta at the index of a settled call is the start of another.
-            closed = bucket.latest_closed
-            if closed and (bucket is by_call_id or (keys.agree_with(closed) and (is_final or closed.is_open))):
-                return {closed}
-        possible = self._open if keys.index is None else self._without_index
-        return possible & self._without_call_id if keys.call_id else possible
+    def for_header(self, keys: Keys, origin: Object) -> Finding:
+        found = [entry for entry in self._candidates(keys) if not entry.is_done and self._is_same_item(entry, keys)]
+        found = found or [entry for entry in self._could_own(keys) if not entry.has_header]
+        if len(found) != 1 and any(self._is_unresolved(entry) for entry in self._open):
+            raise ProtocolError("a call began while another, whose frames name nothing, was unfinished")
+        entry = yield from self._adopt(found[0] if len(found) == 1 else None, keys, origin)
+        entry.has_header = True
+        return entry
 
-    def _unresolved_candidates(self, keys: Keys, is_final: bool) -> list[Call]:
-        """Like `_candidates`, but of several, those that still wait for a final value come first."""
-        found = self._candidates(keys, is_final)
-        return [call for call in found if not self.entries[call].resolved] or list(found)
-
-    def open(self, keys: Keys) -> Call:
-        call = self._reply.open_call(0, custom=keys.custom)
-        self.entries[call] = Entry()
-        for calls in (self._open, self._without_index, self._without_call_id, self._without_header):
-            calls.add(call)
-        self._all_spoiled = False
-        if not keys.item_id and keys.index is None:
-            self._keyless = call
-        return self._register(call, keys)
-
-    def _register(self, call: Call, keys: Keys) -> Call:
-        """Files a call under the keys that it did not have. Those that come after its header may be another call's."""
-        if call.closed:
-            return call
-        entry, has_header = self.entries[call], call not in self._without_header
-        if keys.call_id and not call.id:
-            self._by_call_id[keys.call_id].open.add(call)
-            self._without_call_id.discard(call)
-        if keys.index is not None and call.wire_index is None:
-            if has_header:
-                self._borrowed_index = keys.index, call
-            else:
-                call.wire_index = keys.index
-                self._by_index[keys.index].open.add(call)
-                self._without_index.discard(call)
-        if keys.item_id not in ("", entry.item_id, entry.borrowed_id):
-            self._return_borrowed_id(call)
-            if entry.item_id or has_header:
-                entry.borrowed_id = keys.item_id
-            else:
-                entry.item_id = keys.item_id
-            self._by_item_id[keys.item_id].open.add(call)
-            self._reply.budget.charge(string.size(keys.item_id))
-        self._reply.label_call(call, keys.call_id, keys.name)
-        return call
-
-    def _return_borrowed_id(self, call: Call) -> None:
-        entry = self.entries[call]
-        borrowed, entry.borrowed_id = entry.borrowed_id, ""
-        self._reply.budget.release(string.size(borrowed))
-        if bucket := self._by_item_id.get(borrowed):
-            bucket.open.discard(call)
-            if not bucket.open and not bucket.latest_closed:
-                del self._by_item_id[borrowed]
-
-    def close(self, call: Call) -> None:
-        entry = self.entries[call]
-        entry.resolved = True
-        by_item_id = map(self._by_item_id.get, (entry.item_id, entry.borrowed_id))
-        for bucket in filter(None, (self._by_call_id.get(call.id), *by_item_id, self._by_index.get(call.wire_index))):
-            bucket.open.discard(call)
-            bucket.latest_closed = call
-        for calls in (self._open, self._without_index, self._without_call_id, self._without_header):
-            calls.discard(call)
-
-    def for_header(self, keys: Keys) -> Call:
-        """The call of an `output_item.added`."""
-        if call := self._early_deltas(keys):
-            self._without_header.remove(self._register(call, keys))
-            return call
-        with_item_id = max(self._by_item_id.get(keys.item_id, _Bucket()).open, key=_place, default=None)
-        earlier = self._reply.rosters[0].latest_by_id.get(keys.call_id) if keys.call_id else with_item_id
-        if earlier and (earlier.name != keys.name or self._differences(earlier, keys) == 2):
-            earlier = None
-        if earlier and not earlier.closed and self._differences(earlier, keys) == 0:
-            return earlier
-        if self._has_unresolved_keyless_call():
-            raise ProtocolError("a call opened while one with neither item ID nor output_index was unresolved")
-        borrower = self._take_back_keys(keys, with_item_id)
-        call = self.open(keys)
-        self._without_header.remove(call)
-        if borrower:
-            borrower.arguments.spoil()
-            call.arguments.spoil()
-        if earlier:
-            call.needs_arguments = True
-            earlier.needs_arguments |= not earlier.closed
-        return call
-
-    def _has_unresolved_keyless_call(self) -> bool:
-        if not (call := self._keyless):
-            return False
-        return not (self.entries[call].resolved or self.entries[call].item_id) and call.wire_index is None
-
-    def _take_back_keys(self, keys: Keys, with_item_id: Call | None) -> Call | None:
-        """The open call, if any, that was given frames under this header's keys."""
-        if with_item_id and self.entries[with_item_id].borrowed_id == keys.item_id:
-            borrower = with_item_id
-        elif self._borrowed_index and self._borrowed_index[0] == keys.index:
-            borrower = self._borrowed_index[1]
-        else:
-            return None
-        if borrower.closed:
-            return None
-        self._return_borrowed_id(borrower)
-        self._borrowed_index = None
-        return borrower
-
-    def _differences(self, call: Call, keys: Keys) -> int:
-        """How many of item ID and index set a frame apart from a call."""
-        return _differ(keys.item_id, self.entries[call].item_id) + keys.index_differs(call)
-
-    def _early_deltas(self, keys: Keys) -> Call | None:
-        """The call that deltas opened before this header."""
-        found = self._candidates(Keys(item_id=keys.item_id, index=keys.index), is_final=False)
-        fitting = (
-            call
-            for call in found & self._without_header
-            if not _differ(keys.call_id, call.id)
-            and (keys.index_agrees(call) or not _differ(keys.item_id, self.entries[call].item_id))
-        )
-        return min(fitting, key=_place, default=None)
-
-    def for_delta(self, keys: Keys) -> Call | None:
-        """The call of a delta; or none, when it fits several and has spoiled them."""
-        keyless = not (keys.call_id or keys.item_id) and keys.index is None
-        if keyless and self._all_spoiled:
-            return None
-        found = self._unresolved_candidates(keys, is_final=False)
-        if len(found) <= 1:
-            return self._register(found[0], keys) if found else self.open(keys)
-        for call in found:
-            call.arguments.spoil()
-        self._all_spoiled |= keyless
-        return None
-
-    def for_arguments(self, keys: Keys) -> Call:
-        """The call of a `function_call_arguments.done`."""
-        found = self._unresolved_candidates(keys, is_final=True)
+    def for_delta(self, keys: Keys, origin: Object) -> Generator[model.Operation, None, Entry | None]:
+        found = self._candidates(keys) or self._could_own(keys)
         if len(found) > 1:
-            raise ProtocolError(_AMBIGUOUS_FINAL)
-        call = self._register(found[0], keys) if found else self.open(keys)
-        self.entries[call].resolved = True
-        return call
+            yield from (model.Mark(entry.call.number, "needs_final") for entry in found)
+            return None
+        entry = yield from self._adopt(found[0] if found else None, keys, origin)
+        entry.had_keyless_delta |= not keys.call_id and not keys.item_id and keys.index is None
+        return entry
 
-    def for_item(self, keys: Keys, arguments: Value) -> Call:
-        """The call of an `output_item.done`."""
-        found = list(self._candidates(keys, is_final=True))
+    def for_final(self, keys: Keys, origin: Object, item_arguments: str | None = None) -> Finding:
+        """`item_arguments` are those of a done item, which may be a call of its own."""
+        found = self._candidates(keys)
+        if item_arguments is not None:
+            found = [entry for entry in found if not entry.is_done or self._repeats(entry, keys, item_arguments)]
+            found = found[-1:] if found and found[-1].is_done else found
+        found = found or self._could_own(keys)
         if len(found) > 1:
-            raise ProtocolError(_AMBIGUOUS_FINAL)
-        if found and self._is_same_item(found[0], keys, arguments):
-            return self._register(found[0], keys)
-        return self.open(keys)
+            raise ProtocolError("a final value fits several calls")
+        entry = yield from self._adopt(found[0] if found else None, keys, origin)
+        if item_arguments is not None:
+            self._open.pop(entry, None)
+        return entry
 
-    def _is_same_item(self, call: Call, keys: Keys, arguments: Value) -> bool:
-        """Whether a finished item is this call, and not another that shares a key with it."""
-        renamed, other_id = _differ(keys.name, call.name), _differ(keys.call_id, call.id)
-        elsewhere = self._differences(call, keys) == 2
-        if not call.closed:
-            if other_id:
-                return not renamed and not keys.index_differs(call)
-            named = "" != keys.call_id == call.id or "" != keys.item_id == self.entries[call].item_id
-            return not renamed or (named and not elsewhere)
-        if renamed or elsewhere or (other_id and not call.made_up_id):
-            return False
-        given, own, entry = Piece.of(arguments).decode(), call.arguments, self.entries[call]
-        if call.is_open or own.counts_as_blank(given):
-            return True
-        entry.print = entry.print or fingerprint(own.settled, own.max_depth)
-        return fingerprint(given, own.max_depth) == entry.print
+    def open(self, keys: Keys, origin: Object) -> Finding:
+        return self._adopt(None, keys, origin)
+
+    def _adopt(self, entry: Entry | None, keys: Keys, origin: Object) -> Finding:
+        """Gives the entry, or a new one, the keys that it lacks."""
+        if entry is None:
+            yield model.Follow()
+            yield model.OpenCall(0, keys.index, origin, keys.custom)
+            entry = Entry(self._calls.all[-1])
+            self.entries.append(entry)
+            self._open[entry] = None
+        if keys.call_id and not entry.call.id and entry.call.state == "open":
+            self._by_key["call", keys.call_id].append(entry)
+        if keys.item_id and not entry.item_id and keys.item_id != entry.call.id:
+            entry.item_id = keys.item_id
+            self._by_key["item", keys.item_id].append(entry)
+            yield model.Hold(len(keys.item_id))
+        if keys.index is not None and entry.index is None:
+            entry.index = keys.index
+            self._by_key["index", keys.index].append(entry)
+        if keys.call_id or keys.name:
+            yield model.Label(entry.call.number, keys.call_id, keys.name)
+        return entry
+
+    def _matches(self, keys: Keys) -> Iterable[list[Entry]]:
+        """The entries under each of the keys, best key first."""
+        get = self._by_key.get
+        by_item = get(("item", keys.item_id)) or get(("call", keys.item_id))
+        return filter(None, (get(("call", keys.call_id)), by_item, get(("index", keys.index))))
+
+    def _candidates(self, keys: Keys) -> list[Entry]:
+        found: list[Entry] = []
+        for matching in self._matches(keys):
+            if not found:
+                found = [entry for entry in matching if _agrees(entry, keys)]
+            elif len(found) > 1:
+                also = set(matching)
+                found = [entry for entry in found if entry in also] or found
+        if len(found) > 1:
+            found = [entry for entry in found if not entry.is_done] or found[-1:]
+        return found
+
+    def _could_own(self, keys: Keys) -> list[Entry]:
+        return [entry for entry in self._open if _agrees(entry, keys) and self._is_same_item(entry, keys)]
+
+    @staticmethod
+    def _is_same_item(entry: Entry, keys: Keys) -> bool:
+        other_id = keys.item_id and entry.item_id and keys.item_id != entry.item_id
+        other_index = None not in (keys.index, entry.index) and keys.index != entry.index
+        return not other_index and not (other_id and (entry.has_header or keys.index is None))
+
+    @staticmethod
+    def _is_unresolved(entry: Entry) -> bool:
+        is_keyless = not entry.item_id and entry.index is None
+        return is_keyless and entry.had_keyless_delta and not entry.call.arguments.final
+
+    def _repeats(self, entry: Entry, keys: Keys, arguments: str) -> bool:
+        is_same_call = entry.call.arguments.is_blank(arguments) or is_same(entry.call.arguments.winner()[1], arguments)
+        return is_same_call and self._is_same_item(entry, keys)
+
+    def pair(self, listed: list[tuple[Keys, str]]) -> list[Entry | None]:
+        """The streamed call, if any, that each call of a terminal event is."""
+        pairs: list[Entry | None] = [None] * len(listed)
+        unlisted = dict.fromkeys(self.entries)
+
+        def take(place: int, found: list[Entry]) -> None:
+            pairs[place] = found[0]
+            del unlisted[found[0]]
+
+        for place, (keys, _) in enumerate(listed):
+            for matching in self._matches(keys._replace(index=None)):
+                if found := [entry for entry in matching if entry in unlisted and _agrees(entry, keys)]:
+                    take(place, [entry for entry in found if entry.item_id == keys.item_id] or found)
+                    break
+        by_arguments = defaultdict(list)
+        for entry in unlisted if None in pairs else ():
+            by_arguments[entry.call.raw_name, canonical(entry.call.arguments.winner()[1])].append(entry)
+        for place, (keys, arguments) in enumerate(listed):
+            if not pairs[place] and (found := by_arguments[lossy(keys.name), canonical(arguments)]):
+                take(place, [found.pop(0)])
+        places, entries = defaultdict(list), defaultdict(list)
+        for entry in unlisted:
+            entries[entry.call.raw_name].append(entry)
+        for place, (keys, _) in enumerate(listed):
+            if not pairs[place]:
+                places[lossy(keys.name)].append(place)
+        for name, unpaired in places.items():
+            if entries[name] and len(entries[name]) + len(unpaired) > 2:
+                raise ProtocolError("the terminal event lists calls that could each be one of several streamed ones")
+            if entries[name]:
+                take(unpaired[0], entries[name])
+        return pairs
 
 
-def _place(call: Call) -> int:
-    return call.place
+def _agrees(entry: Entry, keys: Keys) -> bool:
+    call = entry.call
+    other_id = keys.call_id and call.id and lossy(keys.call_id) != call.id and not call.has_made_up_id
+    other_name = keys.name and call.raw_name and lossy(keys.name) != call.raw_name
+    return call.arguments.custom == keys.custom and not other_id and not other_name

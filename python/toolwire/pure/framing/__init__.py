@@ -1,0 +1,1 @@
+"""Cuts bytes into frames: server-sent events, bare JSON, and Bedrock's binary messages."""
