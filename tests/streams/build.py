@@ -2,10 +2,15 @@
 
 import json
 
+from . import eventstream
+
 A, B = '{"path":"a.txt"}', '{"path":"b.txt"}'
 A1, A2, B1, B2 = A[:10], A[10:], B[:10], B[10:]
 DONE = b"data: [DONE]\n\n"
-WIRES = ("responses", "chat", "anthropic", "gemini")
+WIRES = ("responses", "chat", "anthropic", "gemini", "converse", "interactions")
+SSE_WIRES = tuple(wire for wire in WIRES if wire != "converse")
+DELTA_WIRES = tuple(wire for wire in WIRES if wire != "gemini")
+BLOCK_WIRES = ("anthropic", "converse", "interactions")
 
 
 def given(fields):
@@ -25,7 +30,20 @@ def event(type, **fields):
 
 
 def payloads(body):
+    if eventstream.is_binary(body):
+        return eventstream.payloads(body)
     return [json.loads(line[6:]) for line in body.splitlines() if line.startswith(b"data: {")]
+
+
+def replaced(body, old, new):
+    """`body.replace(old, new)`, with the lengths and checksums of a binary stream made right again."""
+    if not eventstream.is_binary(body):
+        return body.replace(old, new)
+    messages = eventstream.messages(body)
+    return b"".join(
+        eventstream.framed(eventstream.encode_headers(each.headers), each.payload.replace(old, new))
+        for each in messages
+    )
 
 
 # Responses. Call `n` has the call ID `call_n`, the item ID `fc_n` and the output index `n`.
@@ -98,6 +116,10 @@ def message_frames(n, text):
         about(n, "output_text.delta", delta=text, **place),
         item_event("done", n, message_item(text)),
     )
+
+
+def numbered(body, first=0):
+    return b"".join(event(**payload, sequence_number=number) for number, payload in enumerate(payloads(body), first))
 
 
 def whole_item(n, item):
@@ -175,10 +197,13 @@ def text_frames(index, text):
     )
 
 
-def message_end(reason="tool_use", **usage):
-    return event("message_delta", delta={"stop_reason": reason}, usage={"output_tokens": 9} | usage) + event(
-        "message_stop"
-    )
+def stop_reason(reason="tool_use", stop_details=..., **usage):
+    delta = given({"stop_reason": reason, "stop_details": stop_details})
+    return event("message_delta", delta=delta, usage={"output_tokens": 9} | usage)
+
+
+def message_end(reason="tool_use", stop_details=..., **usage):
+    return stop_reason(reason, stop_details, **usage) + event("message_stop")
 
 
 # Gemini
@@ -202,20 +227,122 @@ def partial(path, last=False, **value):
 PARTIAL_START = parts(function_call(willContinue=True))
 STOP = parts(finish="STOP")
 
+# Converse
+
+
+def converse(type, **fields):
+    return eventstream.event(type, encode(given(fields)))
+
+
+def converse_start(index, **start):
+    return converse("contentBlockStart", contentBlockIndex=index, start=start)
+
+
+def converse_tool(index, **fields):
+    return converse_start(index, toolUse=given({"toolUseId": f"call_{index}", "name": "read", **fields}))
+
+
+def converse_delta(index, **delta):
+    return converse("contentBlockDelta", contentBlockIndex=index, delta=delta)
+
+
+def converse_input(index, text):
+    return converse_delta(index, toolUse={"input": text})
+
+
+def converse_stop(index):
+    return converse("contentBlockStop", contentBlockIndex=index)
+
+
+def converse_end(reason="tool_use", **usage):
+    usage = {"inputTokens": 5, "outputTokens": 9, "totalTokens": 14} | usage
+    return converse("messageStop", stopReason=reason) + converse("metadata", usage=usage, metrics={"latencyMs": 1})
+
+
+CONVERSE_START = converse("messageStart", role="assistant")
+
+# Interactions
+
+
+def interaction_event(event_type, **fields):
+    return f"event: {event_type}\n".encode() + data(event_type=event_type, **fields)
+
+
+def interaction(status, **fields):
+    return given({"id": "int_1", "object": "interaction", "model": "m", "status": status, **fields})
+
+
+def call_step(n, **fields):
+    return given({"type": "function_call", "id": f"call_{n}", "name": "read", "arguments": {}, **fields})
+
+
+def step_start(index, step):
+    return interaction_event("step.start", index=index, step=step)
+
+
+def step_delta(index, type, **fields):
+    return interaction_event("step.delta", index=index, delta={"type": type, **fields})
+
+
+def step_arguments(index, text):
+    return step_delta(index, "arguments_delta", arguments=text)
+
+
+def step_stop(index):
+    return interaction_event("step.stop", index=index)
+
+
+def interaction_end(status="requires_action", **fields):
+    return interaction_event("interaction.completed", interaction=interaction(status, **fields))
+
+
+INTERACTION_START = interaction_event("interaction.created", interaction=interaction("in_progress"))
+
 # Any wire
 
-START = {"responses": CREATED, "chat": ROLE, "anthropic": MESSAGE_START, "gemini": b""}
-CLEAN_END = {"responses": completed(), "chat": FINISH, "anthropic": message_end(), "gemini": STOP}
+START = {
+    "responses": CREATED,
+    "chat": ROLE,
+    "anthropic": MESSAGE_START,
+    "gemini": b"",
+    "converse": CONVERSE_START,
+    "interactions": INTERACTION_START,
+}
+# The end of a reply with calls, of one with none, and of one that reached the token limit.
+CLEAN_END = {
+    "responses": completed(),
+    "chat": FINISH,
+    "anthropic": message_end(),
+    "gemini": STOP,
+    "converse": converse_end(),
+    "interactions": interaction_end(),
+}
+TEXT_END = CLEAN_END | {
+    "chat": say("stop") + DONE,
+    "anthropic": message_end("end_turn"),
+    "converse": converse_end("end_turn"),
+    "interactions": interaction_end("completed"),
+}
 CUT_END = {
     "responses": incomplete(),
     "chat": say("length") + DONE,
     "anthropic": message_end("max_tokens"),
     "gemini": parts(finish="MAX_TOKENS"),
+    "converse": converse_end("max_tokens"),
+    "interactions": interaction_end("incomplete"),
+}
+PROVIDER_ERROR = {
+    "responses": event("error", code="server_error", message="busy", error={"code": "server_error", "message": "busy"}),
+    "chat": data(error={"code": 503, "message": "busy"}),
+    "anthropic": event("error", error={"type": "overloaded_error", "message": "busy"}),
+    "gemini": data(error={"code": 503, "message": "busy"}),
+    "converse": eventstream.exception("serviceUnavailableException", "busy"),
+    "interactions": interaction_event("error", error={"code": "unavailable", "message": "busy"}),
 }
 
 
 def call_frames(wire, n, *pieces, **labels):
-    """Call `n`'s header, a frame for each piece, and its end. Gemini has only whole parts."""
+    """Call `n`'s header, a frame for each piece, and its end. Chat has no end, and Gemini only whole parts."""
     id, name = labels.get("id", f"call_{n}"), labels.get("name", "read")
     match wire:
         case "responses":
@@ -225,6 +352,12 @@ def call_frames(wire, n, *pieces, **labels):
             return [header(n, id, name=name), *(piece(n, text) for text in pieces)]
         case "anthropic":
             return [tool_start(n, id=id, name=name), *(json_delta(n, text) for text in pieces), block_stop(n)]
+        case "converse":
+            deltas = [converse_input(n, text) for text in pieces]
+            return [converse_tool(n, toolUseId=id, name=name), *deltas, converse_stop(n)]
+        case "interactions":
+            deltas = [step_arguments(n, text) for text in pieces]
+            return [step_start(n, call_step(n, id=id, name=name)), *deltas, step_stop(n)]
     return [parts(function_call("".join(pieces) or ..., name, id=id))]
 
 
@@ -232,11 +365,66 @@ def call(wire, n, *pieces, **labels):
     return b"".join(call_frames(wire, n, *pieces, **labels))
 
 
+def open_call(wire, n, *pieces, **labels):
+    """A call without its end."""
+    return b"".join(call_frames(wire, n, *pieces, **labels)[: len(pieces) + 1])
+
+
+def text_block(wire, n, words):
+    """The start of some text, the text and its end. A wire that has no start or end gives b"" for it."""
+    match wire:
+        case "responses":
+            return message_frames(n, words)
+        case "anthropic":
+            return text_frames(n, words)
+        case "converse":
+            return b"", converse_delta(n, text=words), converse_stop(n)
+        case "interactions":
+            return step_start(n, {"type": "model_output"}), step_delta(n, "text", text=words), step_stop(n)
+    return b"", say(content=words) if wire == "chat" else parts({"text": words}), b""
+
+
 def text(wire, n, words):
-    if wire in ("responses", "anthropic"):
-        return b"".join((message_frames if wire == "responses" else text_frames)(n, words))
-    return say(content=words) if wire == "chat" else parts({"text": words})
+    return b"".join(text_block(wire, n, words))
 
 
 def reply(wire, *middle):
     return b"".join([START[wire], *middle, CLEAN_END[wire]])
+
+
+def text_reply(wire, *middle):
+    return b"".join([START[wire], *middle, TEXT_END[wire]])
+
+
+def frame(wire, payload):
+    """The reverse of `payloads`."""
+    match wire:
+        case "responses" | "anthropic":
+            return event(**payload)
+        case "interactions":
+            return interaction_event(**payload)
+        case "converse":
+            ((type, fields),) = payload.items()
+            return converse(type, **fields)
+    return data(**payload)
+
+
+def with_fields(wire, body, **fields):
+    """`body` with these fields added to each of its payloads."""
+
+    def extended(payload):
+        return {type: own | fields for type, own in payload.items()} if wire == "converse" else payload | fields
+
+    return b"".join(frame(wire, extended(payload)) for payload in payloads(body)) + DONE * body.endswith(DONE)
+
+
+def long_call(wire, n, pieces):
+    """The frames of a call whose arguments come in this many pieces, and a few more."""
+    if wire != "gemini":
+        return call_frames(wire, n, '{"a":"', *"x" * pieces, '"}')
+    more = partial("$.a", stringValue="x", willContinue=True)
+    return [
+        parts(function_call(id=f"call_{n}", willContinue=True)),
+        *[more] * pieces,
+        partial("$.a", True, stringValue=""),
+    ]

@@ -14,20 +14,25 @@ from .build import (
     START,
     WIRES,
     A,
-    added,
     block_start,
     call,
     call_frames,
+    chunk,
+    converse_delta,
+    converse_input,
+    converse_start,
+    converse_tool,
     header,
-    message_frames,
     partial,
     parts,
     say,
+    step_delta,
+    step_start,
     text,
-    text_frames,
     tool_start,
     whole_item,
 )
+from .eventstream import prelude
 
 WORDS = "x" * 20_000
 HUGE = 10**17
@@ -41,11 +46,6 @@ def arguments(wire):
     return chain([opening], repeat(piece))
 
 
-def behind_a_call(opening, frames):
-    start, words, _ = frames
-    return chain([opening, start], repeat(words))
-
-
 def on_each_wire(name, chunks, limit):
     return {f"{name}, {wire}": (wire, lambda wire=wire: chunks(wire), limit) for wire in WIRES}
 
@@ -56,6 +56,7 @@ ANY_READER = {
     "a line": ("chat", lambda: chain([b"data: "], repeat(WORDS.encode())), "frame_bytes"),
     "a comment": ("chat", lambda: chain([b":"], repeat(WORDS.encode())), "frame_bytes"),
     "data lines": ("chat", lambda: chain([b"data: [\n"], repeat(f'data: "{WORDS}",\n'.encode())), "frame_bytes"),
+    "a binary message": ("converse", lambda: chain([prelude(1 << 30, 0)], repeat(WORDS.encode())), "frame_bytes"),
     "a bare body": ("gemini", lambda: chain([b'{"a":[\n'], repeat(f'"{WORDS}",\n'.encode())), "frame_bytes"),
     **on_each_wire("arguments", arguments, "buffered_bytes"),
     **on_each_wire("calls", lambda wire: (call(wire, n, A) for n in count()), "calls"),
@@ -66,21 +67,36 @@ ANY_READER = {
     "choices": ("chat", lambda: (say(choice=HUGE + n, content="a") for n in count()), "calls"),
     "candidates": ("gemini", lambda: (parts({"text": "a"}, index=HUGE + n) for n in count()), "calls"),
     "nesting in a frame": ("chat", lambda: repeat(f"data: {NESTED}\n\n".encode()), "depth"),
-    "provider-run input": (
+    "provider-run input, converse": (
+        "converse",
+        lambda: chain([converse_tool(0, type="server_tool_use")], repeat(converse_input(0, WORDS))),
+        "buffered_bytes",
+    ),
+    "provider-run results, converse": (
+        "converse",
+        lambda: chain(
+            [converse_start(0, toolResult={"toolUseId": "a"})], repeat(converse_delta(0, toolResult=[{"text": WORDS}]))
+        ),
+        "buffered_bytes",
+    ),
+    "provider-run fields, interactions": (
+        "interactions",
+        lambda: chain(
+            [step_start(0, {"type": "google_search_call"})],
+            (step_delta(0, "google_search_call", **{f"field_{n}": WORDS}) for n in count()),
+        ),
+        "buffered_bytes",
+    ),
+    "provider-run input, anthropic": (
         "anthropic",
         lambda: chain([tool_start(0, type="server_tool_use")], repeat(call_frames("anthropic", 0, WORDS)[1])),
         "buffered_bytes",
     ),
 }
 RELAY_ONLY = {
-    "frames behind a call, responses": (
-        "responses",
-        lambda: behind_a_call(added(0), message_frames(1, WORDS)),
-        "buffered_bytes",
-    ),
-    "frames behind a call, anthropic": (
-        "anthropic",
-        lambda: behind_a_call(tool_start(0), text_frames(1, WORDS)),
+    "frames behind a finish reason": (
+        "chat",
+        lambda: chain([header(0, "a", A), say("tool_calls")], repeat(chunk([], usage={"note": WORDS}))),
         "buffered_bytes",
     ),
     "events never taken": (
@@ -105,13 +121,13 @@ def refusal(core, reader_name, name, limits):
     is_relay = reader_name == "Relay"
     reader = getattr(core, reader_name)(wire, limits=limits, **({"turn": True} if name in TURN_ONLY else {}))
     fed = 0
-    for chunk in chain([START[wire]], chunks()):
-        output = reader.feed(chunk)
+    for piece in chain([START[wire]], chunks()):
+        output = reader.feed(piece)
         if reader.failed if is_relay else output and hasattr(output[-1], "error"):
             error = (reader.take_events() if is_relay else output)[-1].error
             assert type(error) is LimitError, error
             return str(error)
-        fed += len(chunk)
+        fed += len(piece)
         assert fed < 4 * limits.buffered_bytes + limits.calls * 1000, "it was not refused"
 
 

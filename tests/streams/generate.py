@@ -6,16 +6,21 @@ import json
 from hypothesis import strategies as st
 
 from .build import (
+    CLEAN_END,
     CREATED,
     DONE,
     FINISH,
     MESSAGE_START,
     ROLE,
+    START,
     STOP,
+    TEXT_END,
     B,
     added,
     arguments_done,
     block_stop,
+    call_frames,
+    call_step,
     completed,
     delta,
     function_call,
@@ -28,9 +33,12 @@ from .build import (
     parts,
     piece,
     say,
+    step_start,
+    text_block,
     text_frames,
     tool_start,
 )
+from .eventstream import from_sse
 
 words = st.text('ab {}[]":,\\\né\u2028\U0001f600', max_size=6)
 scalars = st.none() | st.booleans() | st.integers(-9, 10**12) | st.sampled_from([0.5, -1e-7]) | words
@@ -60,7 +68,15 @@ def spelled(draw, arguments):
 def streamed_pieces(draw, text):
     """Deltas that can be read as `text`, with a recovery if need be."""
     pieces = pieces_of(draw, text)
-    ways = [pieces, pieces, list(itertools.accumulate(pieces)), [*pieces, text], ["{}", *pieces], [json.dumps(text)]]
+    ways = [
+        pieces,
+        pieces,
+        list(itertools.accumulate(pieces)),
+        [*pieces, text],
+        ["{}", *pieces],
+        [json.dumps(text)],
+        [*pieces, "<|call|>"],
+    ]
     return draw(st.sampled_from([*ways, [], [""]] if text == "{}" else ways))
 
 
@@ -145,6 +161,19 @@ def anthropic(draw, calls):
     ]
 
 
+def blocks(wire, draw, calls):
+    """Converse and Interactions."""
+    runs = []
+    for n, (name, arguments) in enumerate(calls):
+        *run, stop = call_frames(wire, n, *streamed_pieces(draw, spelled(draw, arguments)), name=name)
+        faults = some(draw, "arguments in the start", "no stop")
+        if wire == "interactions" and "arguments in the start" in faults:
+            run = [step_start(n, call_step(n, name=name, arguments=arguments))]
+        runs.append(run if "no stop" in faults else [*run, stop])
+    runs.append(text_block(wire, len(calls), "Hi"))
+    return [START[wire], *interleaved(draw, runs), draw(st.sampled_from([CLEAN_END, TEXT_END]))[wire]]
+
+
 def by_path(draw, path, value):
     if isinstance(value, dict | list):
         for key, inner in value.items() if isinstance(value, dict) else enumerate(value):
@@ -175,6 +204,10 @@ def gemini(draw, calls):
 def streams(draw, wire):
     """A stream, and its calls as (ID, name, arguments)."""
     calls = draw(st.lists(tools, min_size=1, max_size=3))
-    frames = {"responses": responses, "chat": chat, "anthropic": anthropic, "gemini": gemini}[wire](draw, calls)
-    body = b"".join(frames).replace(b"\n", draw(st.sampled_from([b"\n", b"\r\n"])))
+    own = {"responses": responses, "chat": chat, "anthropic": anthropic, "gemini": gemini}
+    body = b"".join(own[wire](draw, calls) if wire in own else blocks(wire, draw, calls))
+    if wire == "anthropic" and draw(st.booleans()):
+        body = from_sse(body)
+    elif wire != "converse" and draw(st.booleans()):
+        body = body.replace(b"\n", b"\r\n")
     return body, [(f"call_{n}", *call) for n, call in enumerate(calls)]

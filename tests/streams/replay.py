@@ -3,7 +3,7 @@
 import json
 import random
 
-from toolwire import BrokenToolCall, Finish, Text, ToolCall
+from toolwire import BrokenToolCall, Finish, Notice, Text, ToolCall
 
 
 def cut_at_random(body, seed, longest):
@@ -54,8 +54,13 @@ def of_type(events, kind):
 
 
 def calls_in(events, kind=ToolCall):
-    """Choice 0's calls in index order."""
-    return sorted((call for call in of_type(events, kind) if call.choice == 0), key=lambda call: call.index)
+    """Choice 0's calls, in the order given."""
+    return [call for call in of_type(events, kind) if call.choice == 0]
+
+
+def settled_in(events):
+    """Choice 0's calls, whole and broken, in the order given."""
+    return [event for event in events if type(event) in (ToolCall, BrokenToolCall) and event.choice == 0]
 
 
 def broken_in(events):
@@ -64,6 +69,10 @@ def broken_in(events):
 
 def text_in(events):
     return "".join(event.text for event in of_type(events, Text) if event.choice == 0)
+
+
+def notices_in(events):
+    return [notice.code for notice in of_type(events, Notice)]
 
 
 def arguments_of(call):

@@ -5,8 +5,8 @@ import pytest
 from toolwire import BrokenToolCall, Notice
 
 from .build import START
-from .judge import judge
-from .replay import assemble, broken_in, calls_in, of_type, relay
+from .judge import judged
+from .replay import assemble, notices_in, of_type, settled_in
 
 
 def ok(arguments, **fields):
@@ -30,13 +30,13 @@ def check(core, wire, body, *expected, end="tool_calls", notices=()):
     """`body` follows the wire's first frame. `end` is a reason, or the class of an error."""
     body = START[wire] + body
     events = assemble(core, wire, body)
-    calls = sorted(calls_in(events) + broken_in(events), key=lambda call: call.index)
+    calls = settled_in(events)
     assert [type(call) is BrokenToolCall for call in calls] == ["reason" in wanted for wanted in expected], calls
     found = [{key: getattr(call, key) for key in wanted} for call, wanted in zip(calls, expected, strict=True)]
     assert found == list(expected)
     assert [call.index for call in calls] == list(range(len(calls)))
     finish = events[-1]
     assert (type(finish.error) if finish.reason == "error" else finish.reason) == end
-    assert [notice.code for notice in of_type(events, Notice)] == list(notices)
+    assert notices_in(events) == list(notices)
     assert not any(".txt" in notice.message for notice in of_type(events, Notice))
-    judge(core, wire, body, *relay(core, wire, body))
+    judged(core, wire, body)

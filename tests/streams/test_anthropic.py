@@ -105,6 +105,23 @@ ROWS = [
     row(
         "text for a block that never started", b"".join(text_frames(0, "Hi")[1:]) + call("anthropic", 1, A) + END, ok(A)
     ),
+    row("a ping that is no JSON", b"event: ping\ndata: ping\n\n" + FIRST + END, ok(A)),
+    row(
+        "a stop that says the block is complete",
+        tool_start(0) + block_stop(0, incomplete=False) + message_end("max_tokens"),
+        ok("{}"),
+        end="length",
+    ),
+    row(
+        "no block stop, then text",
+        tool_start(0) + json_delta(0, A) + text("anthropic", 1, "Hi") + END,
+        ok(A),
+    ),
+    row(
+        "text between a call's pieces",
+        tool_start(0) + json_delta(0, A1) + text("anthropic", 1, "Hi") + json_delta(0, A2) + block_stop(0) + END,
+        ok(A),
+    ),
     row("a stop twice", FIRST + block_stop(0) + END, ok(A)),
     *(
         row(

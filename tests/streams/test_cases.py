@@ -6,9 +6,9 @@ import re
 
 import pytest
 
-from tests.data import CORPUS, RECORDINGS, STREAM_CASES, needs_corpus
+from tests.data import CORPUS, LLAMACPP_CASES, NEW_WIRE_RECORDINGS, RECORDINGS, STREAM_CASES, needs_corpus
 
-from .replay import arguments_of, assemble, broken_in, calls_in, error_name, text_in
+from .replay import arguments_of, assemble, broken_in, calls_in, error_name, settled_in, text_in
 
 
 def check_ids(calls, expected):
@@ -16,20 +16,20 @@ def check_ids(calls, expected):
         assert call.id == wanted["id"] if wanted["id"] else re.fullmatch("[a-zA-Z0-9]{9}", call.id)
 
 
-@pytest.mark.parametrize("case", STREAM_CASES, ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", STREAM_CASES + LLAMACPP_CASES, ids=lambda case: case["name"])
 def test_case(core, case):
     events = assemble(core, case["wire"], case["body"].encode())
     calls = calls_in(events)
     assert [(call.name, arguments_of(call)) for call in calls] == [(c["name"], c["arguments"]) for c in case["calls"]]
     check_ids(calls, case["calls"])
-    assert sorted(call.index for call in calls + broken_in(events)) == list(range(len(calls) + case["broken"]))
+    assert [call.index for call in settled_in(events)] == list(range(len(calls) + case["broken"]))
     assert (events[-1].reason, error_name(events)) == (case["reason"], case["error"])
     if case.get("text") is not None:
         assert text_in(events) == case["text"]
 
 
 @needs_corpus
-@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda recording: recording["file"])
+@pytest.mark.parametrize("recording", RECORDINGS + NEW_WIRE_RECORDINGS, ids=lambda recording: recording["file"])
 def test_recording(core, recording):
     events = assemble(core, recording["wire"], (CORPUS / recording["file"]).read_bytes())
     calls, usage = calls_in(events), events[-1].usage

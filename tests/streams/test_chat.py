@@ -1,6 +1,9 @@
 """The Chat wire: which call an entry belongs to, and what counts as its end."""
 
 import json
+import math
+
+import pytest
 
 from toolwire import ProtocolError, ProviderError, TruncatedError
 
@@ -13,6 +16,7 @@ from .build import (
     CUT_END,
     DONE,
     FINISH,
+    ROLE,
     A,
     B,
     chunk,
@@ -23,6 +27,8 @@ from .build import (
     piece,
     say,
 )
+from .judge import judged
+from .replay import assemble, text_in
 from .table import broken, check, ok, row, table
 
 pytestmark = sdks.quiet
@@ -227,6 +233,22 @@ SHAPES = [
     ),
     row("a chunk with no choices", FIRST + chunk(...) + FINISH, ok(A)),
     row("a finish reason with no delta", FIRST + chunk([{"index": 0, "finish_reason": "stop"}]) + DONE, ok(A)),
+    row(
+        "numbers that JSON lacks, outside the arguments",
+        chunk([{"index": 0, "delta": {}, "logprobs": {"x": [-math.inf, math.inf, math.nan]}}]) + FIRST + FINISH,
+        ok(A),
+    ),
+    row("NaN in arguments that are an object", header(0, "a", {"a": math.nan}) + FINISH, broken("invalid_json")),
+    row(
+        "function_call beside tool_calls",
+        say(tool_calls=[entry(0, "a", "read", A)], function_call={"name": "write", "arguments": B}) + FINISH,
+        ok(A),
+    ),
+    row(
+        "custom beside function",
+        header(0, "a", A, custom={"name": "write", "input": B}) + FINISH,
+        ok(A, kind="function"),
+    ),
     row("tool_calls is not a list", FIRST + say(tool_calls="x") + FINISH, ok(A), end=ProtocolError),
 ]
 
@@ -256,6 +278,7 @@ ENDS = [
         ok(A),
         ok(B),
     ),
+    row("{} under tool_calls, with no [DONE]", header(0, "a", "{}", finish="tool_calls"), ok("{}")),
     row("tool_calls twice", FIRST + say("tool_calls") + FINISH, ok(A)),
     row("an object that lacks fields, under length", FIRST + CUT_END["chat"], ok(A), end="length"),
     row(
@@ -296,6 +319,58 @@ ENDS = [
 ]
 
 
-@table(*INDEXES, *IDS_AND_NAMES, *SHAPES, *ENDS)
+def whole_message(*calls, **fields):
+    said = {"role": "assistant", "tool_calls": list(calls), **fields}
+    return chunk([{"index": 0, "message": said, "finish_reason": "tool_calls" if calls else "stop"}]) + DONE
+
+
+REPEATED = ["repeated_message"]
+MESSAGES = [
+    row("it repeats the call", FIRST + whole_message(entry(..., "a", "read", A)), ok(A, id="a"), notices=REPEATED),
+    row("it repeats it with no ID", FIRST + whole_message(entry(..., ..., "read", A)), ok(A, id="a"), notices=REPEATED),
+    row(
+        "it repeats it under a new ID",
+        FIRST + whole_message(entry(..., "b", "read", A)),
+        ok(A, id="a"),
+        notices=REPEATED,
+    ),
+    row(
+        "it has a call more",
+        FIRST + whole_message(entry(..., "a", "read", A), entry(..., "b", "read", B)),
+        ok(A),
+        ok(B, id="b"),
+        notices=REPEATED,
+    ),
+    row(
+        "it has other arguments",
+        FIRST + whole_message(entry(..., "a", "read", B)),
+        broken("ambiguous"),
+        notices=REPEATED,
+    ),
+    row(
+        "it has the arguments that never came",
+        header(0, "a") + whole_message(entry(..., "a", "read", A)),
+        ok(A, source="terminal"),
+        notices=REPEATED,
+    ),
+]
+
+
+@table(*INDEXES, *IDS_AND_NAMES, *SHAPES, *ENDS, *MESSAGES)
 def test_rule(core, arguments, outcome):
     check(core, "chat", *arguments, **outcome)
+
+
+@pytest.mark.parametrize(
+    ("streamed", "repeated", "expected"),
+    [
+        (["Hello ", "world"], "Hello world", "Hello world"),
+        (["Hello "], "Hello world", "Hello world"),
+        (["Hello world"], "Something else", "Hello world"),
+        ([], "Hello world", "Hello world"),
+    ],
+)
+def test_text_is_not_doubled_by_a_whole_message(core, streamed, repeated, expected):
+    body = ROLE + b"".join(say(content=words) for words in streamed) + whole_message(content=repeated)
+    assert text_in(assemble(core, "chat", body)) == expected
+    assert sdks.final("chat", judged(core, "chat", body)).message["content"] == expected

@@ -24,8 +24,10 @@ from .build import (
     A1,
     A2,
     CREATED,
+    DELTA_WIRES,
     FINISH,
     MESSAGE_START,
+    SSE_WIRES,
     START,
     WIRES,
     A,
@@ -37,7 +39,11 @@ from .build import (
     block_stop,
     call,
     call_frames,
+    call_step,
     completed,
+    converse_delta,
+    converse_input,
+    converse_tool,
     encode,
     function_call,
     header,
@@ -49,9 +55,14 @@ from .build import (
     message_item,
     partial,
     parts,
+    replaced,
     reply,
     say,
+    step_arguments,
+    step_delta,
+    step_start,
     text,
+    text_reply,
     tool_start,
     tool_use,
     whole_item,
@@ -78,6 +89,11 @@ WORDS = [
     ("anthropic", block_delta(0, "text_delta", text="a"), Text("a")),
     ("anthropic", block_start(0, {"type": "text", "text": "a"}), Text("a")),
     ("anthropic", block_delta(0, "thinking_delta", thinking="a"), Reasoning("a")),
+    ("converse", converse_delta(0, text="a"), Text("a")),
+    ("converse", converse_delta(0, reasoningContent={"text": "a"}), Reasoning("a")),
+    ("interactions", step_delta(0, "text", text="a"), Text("a")),
+    ("interactions", step_start(0, {"type": "model_output", "content": [{"type": "text", "text": "a"}]}), Text("a")),
+    ("interactions", step_delta(0, "thought_summary", content={"type": "text", "text": "a"}), Reasoning("a")),
     ("gemini", parts({"text": "a"}), Text("a")),
     ("gemini", parts({"text": "a"}, index=1), Text("a", 1)),
     ("gemini", parts({"text": "a", "thought": True}), Reasoning("a")),
@@ -104,7 +120,9 @@ def test_text_is_given_once_though_its_item_id_changes_on_every_event(core):
 
 
 def test_a_surrogate_pair_in_text_is_joined_and_half_of_one_is_replaced(core):
-    body = reply("chat", say(content="a\ud83d"), say(content="\ude00b"), say(content="\ude00"), say(content="\ud83d"))
+    body = text_reply(
+        "chat", say(content="a\ud83d"), say(content="\ude00b"), say(content="\ude00"), say(content="\ud83d")
+    )
     assert text_in(assemble(core, "chat", body)) == "a\U0001f600b\ufffd\ufffd"
 
 
@@ -131,7 +149,7 @@ def test_previews_come_before_the_call_and_change_nothing_else(core, wire):
     assert (len(calls_in(events)), others) == (2, assemble(core, wire, body))
 
 
-@pytest.mark.parametrize("wire", ["responses", "chat", "anthropic"])
+@pytest.mark.parametrize("wire", DELTA_WIRES)
 def test_previews_come_at_once(core, wire):
     assembler, (start, first, *_) = core.Assembler(wire, previews=True), call_frames(wire, 0, A1, A2)
     assert assembler.feed(START[wire] + start) == [ToolCallStarted(0, 0, "read")]
@@ -207,6 +225,8 @@ SIGNATURE = {"extra_content": {"google": {"thought_signature": "c2ln"}}}
             + partial("$.a", True, numberValue=1),
             {"thoughtSignature": "c2ln"},
         ),
+        ("converse", converse_tool(0, new=1) + converse_input(0, A), {"new": 1}),
+        ("interactions", step_start(0, call_step(0, signature="c2ln")) + step_arguments(0, A), {"signature": "c2ln"}),
     ],
     ids=WIRES,
 )
@@ -222,9 +242,10 @@ def test_made_up_ids(core, wire):
         return [call.id for call in calls_in(assemble(core, wire, body))]
 
     body = reply(wire, call(wire, 0, A, id=...), call(wire, 1, A, id=""))
-    another_response = re.sub(rb"resp_1|chatcmpl-1|msg_1|r1", b"other", body)
-    made = ids(body) + ids(another_response) + ids(body.replace(b"a.txt", b"b.txt"))
-    assert len(set(made)) == 6
+    made = ids(body) + ids(replaced(body, b"a.txt", b"b.txt"))
+    if wire != "converse":  # A Converse reply has no ID of its own.
+        made += ids(re.sub(rb"resp_1|chatcmpl-1|msg_1|r1|int_1", b"other", body))
+    assert len(set(made)) == len(made) >= 4
     assert all(re.fullmatch("[a-zA-Z0-9]{9}", id) for id in made)
 
 
@@ -255,7 +276,7 @@ def test_events_are_frozen_and_a_broken_call_is_no_call():
         ToolCall(0, "a", "read", A).name = "write"
 
 
-@on_each_wire
+@pytest.mark.parametrize("wire", SSE_WIRES)
 @pytest.mark.parametrize("convert", [bytes, bytes.decode, bytearray])
 def test_feed_payload(core, wire, convert):
     body = reply(wire, text(wire, 0, "Hi"), call(wire, 1, A1, A2[:2], A2[2:]))

@@ -5,16 +5,22 @@ import pytest
 from toolwire import ProtocolError, ProviderError, TruncatedError, Usage
 
 from .build import (
-    CLEAN_END,
     DONE,
     MESSAGE_START,
+    SSE_WIRES,
     START,
+    TEXT_END,
     WIRES,
+    A,
+    call,
     chunk,
     completed,
+    converse,
+    converse_end,
     data,
     event,
     incomplete,
+    interaction_end,
     message,
     message_end,
     parts,
@@ -28,6 +34,8 @@ ENDS = {
     "chat": say,
     "anthropic": message_end,
     "gemini": lambda word: parts(finish=word),
+    "converse": converse_end,
+    "interactions": interaction_end,
 }
 REASONS = {
     "responses": {
@@ -60,6 +68,21 @@ REASONS = {
         "other": "OTHER LANGUAGE IMAGE_OTHER NO_IMAGE UNEXPECTED_TOOL_CALL TOO_MANY_TOOL_CALLS"
         " MISSING_THOUGHT_SIGNATURE MALFORMED_RESPONSE PUP_LIMITED_DISABLED",
     },
+    "converse": {
+        "stop": "end_turn stop_sequence",
+        "tool_calls": "tool_use",
+        "length": "max_tokens model_context_window_exceeded",
+        "content_filter": "guardrail_intervened content_filtered",
+        "error": "malformed_tool_use malformed_model_output",
+        "other": "a_new_reason",
+    },
+    "interactions": {
+        "stop": "completed idle",
+        "tool_calls": "requires_action",
+        "length": "incomplete budget_exceeded",
+        "error": "failed",
+        "other": "cancelled requires_continuation",
+    },
 }
 
 
@@ -71,13 +94,16 @@ def finish(core, wire, body):
 def test_reasons(core, wire):
     for reason, words in REASONS[wire].items():
         for word in words.split():
-            found = finish(core, wire, ENDS[wire](word))
+            calls = call(wire, 0, A) if reason == "tool_calls" else b""
+            found = finish(core, wire, calls + ENDS[wire](word))
             assert (found.reason, found.provider_reason) == (reason, word)
 
 
-@pytest.mark.parametrize(("wire", "id"), [*zip(WIRES, ["resp_1", "chatcmpl-1", "msg_1", "r1"], strict=True)])
+@pytest.mark.parametrize(
+    ("wire", "id"), [*zip(SSE_WIRES, ["resp_1", "chatcmpl-1", "msg_1", "r1", "int_1"], strict=True)]
+)
 def test_the_response_is_named(core, wire, id):
-    found = finish(core, wire, CLEAN_END[wire])
+    found = finish(core, wire, TEXT_END[wire])
     assert (found.response_id, found.model, found.error, found.turn) == (id, "m", None, None)
     assert (found.usage is None) == (wire != "anthropic")
 
@@ -86,6 +112,8 @@ WITH_USAGE = {
     "responses": lambda usage: completed(usage=usage),
     "chat": lambda usage: chunk([], usage={"prompt_tokens": 99, "cached_tokens": 9}) + chunk([], usage=usage) + DONE,
     "gemini": lambda usage: parts(usageMetadata={"thoughtsTokenCount": 99}) + parts(finish="STOP", usageMetadata=usage),
+    "converse": lambda usage: converse_end("end_turn") + converse("metadata", usage=usage),
+    "interactions": lambda usage: interaction_end("completed", usage=usage),
 }
 CHAT = {"prompt_tokens": 10, "completion_tokens": 7}
 DETAILS = {"cached_tokens": 4, "cache_write_tokens": 2}
@@ -120,6 +148,22 @@ THOUGHT = {"reasoning_tokens": 3}
             (10, 7, 4, 0, 3),
         ),
         ("gemini", {"promptTokenCount": 8}, (8, 0, 0, 0, 0)),
+        (
+            "converse",
+            {"inputTokens": 4, "outputTokens": 7, "cacheReadInputTokens": 4, "cacheWriteInputTokens": 2},
+            (10, 7, 4, 2, 0),
+        ),
+        (
+            "interactions",
+            {
+                "total_input_tokens": 8,
+                "total_tool_use_tokens": 2,
+                "total_cached_tokens": 4,
+                "total_output_tokens": 4,
+                "total_thought_tokens": 3,
+            },
+            (10, 7, 4, 0, 3),
+        ),
     ],
 )
 def test_the_last_usage_replaces_the_others(core, wire, raw, figures):
@@ -130,8 +174,17 @@ def test_anthropic_usage_is_replaced_field_by_field(core):
     first = {"input_tokens": 4, "cache_read_input_tokens": 4, "cache_creation_input_tokens": 1, "output_tokens": 1}
     later = {"cache_creation_input_tokens": 2, "output_tokens": 7, "output_tokens_details": {"thinking_tokens": 3}}
     later["iterations"] = [{"input_tokens": 50, "output_tokens": 50}]
-    body = event("message_start", message=message(usage=first)) + message_end(input_tokens=None, **later)
+    body = event("message_start", message=message(usage=first)) + message_end("end_turn", input_tokens=None, **later)
     assert assemble(core, "anthropic", body)[-1].usage == Usage(10, 7, 4, 2, 3, first | later)
+
+
+def test_anthropic_usage_includes_compaction(core):
+    iterations = [
+        {"type": "compaction", "input_tokens": 100, "cache_read_input_tokens": 20, "output_tokens": 30},
+        {"type": "message", "input_tokens": 5, "output_tokens": 9},
+    ]
+    usage = finish(core, "anthropic", message_end("end_turn", iterations=iterations)).usage
+    assert (usage.input_tokens, usage.output_tokens, usage.cached_tokens) == (125, 39, 20)
 
 
 def test_a_lost_usage_chunk_is_no_fault(core):

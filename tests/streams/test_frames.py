@@ -7,31 +7,26 @@ import pytest
 from toolwire import Frame, ProtocolError, ProviderError, TruncatedError
 
 from . import sdks
+from .bodies import whole_call, whole_reply
 from .build import (
     A1,
     A2,
+    SSE_WIRES,
     START,
     WIRES,
     A,
     call,
     encode,
-    entry,
-    function_call,
-    item,
-    message,
-    message_item,
-    parts,
     payloads,
     reply,
-    response,
     text,
-    tool_use,
+    text_reply,
 )
-from .judge import judge, without_comments
+from .judge import judge, judged
 from .replay import assemble, calls_in, chunkings, relay, text_in
 
 pytestmark = sdks.quiet
-on_each_wire = pytest.mark.parametrize("wire", WIRES)
+on_each_wire = pytest.mark.parametrize("wire", SSE_WIRES)
 BOM = b"\xef\xbb\xbf"
 
 
@@ -109,13 +104,13 @@ def test_framing_changes_nothing(core, wire, name):
     plain = reply(wire, text(wire, 0, "é\u2028"), call(wire, 1, A1, A2[:2], A2[2:]))
     body = FRAMINGS[name](plain)
     assert assemble(core, wire, body, turn=True) == assemble(core, wire, plain, turn=True)
-    judge(core, wire, body, *relay(core, wire, body))
+    judged(core, wire, body)
 
 
 @on_each_wire
 @pytest.mark.parametrize("name", FRAMINGS)
 def test_framing_is_mended_only_where_it_must_be(core, wire, name):
-    plain = reply(wire, text(wire, 0, "é\u2028"))
+    plain = text_reply(wire, text(wire, 0, "é\u2028"))
     body = FRAMINGS[name](plain)
     relayed, _ = relay(core, wire, body)
     if name in SOUND or (name in SOUND_BUT_ON_GEMINI and wire != "gemini"):
@@ -123,10 +118,10 @@ def test_framing_is_mended_only_where_it_must_be(core, wire, name):
     assert sdks.final(wire, relayed) == sdks.final(wire, plain)
 
 
-@pytest.mark.parametrize("wire", ["responses", "chat", "anthropic"])
+@pytest.mark.parametrize("wire", ["responses", "chat", "anthropic", "interactions"])
 def test_blocks_with_only_a_retry_or_an_id_pass(core, wire):
-    body = b"retry: 3000\n\n" + reply(wire, b"id: 1\n\n", text(wire, 0, "Hi"))
-    assert (text_in(assemble(core, wire, body)), without_comments(relay(core, wire, body)[0])) == ("Hi", body)
+    body = b"retry: 3000\n\n" + text_reply(wire, b"id: 1\n\n", text(wire, 0, "Hi"))
+    assert (text_in(assemble(core, wire, body)), relay(core, wire, body)[0]) == ("Hi", body)
 
 
 def test_gemini_is_not_sent_blocks_with_only_a_retry_or_an_id(core):
@@ -177,33 +172,10 @@ def test_a_fault_keeps_the_calls_before_it(core, wire, last, error):
 @pytest.mark.parametrize(("body", "error"), [(b"<html>Bad gateway</html>\n", ProtocolError), (b"", TruncatedError)])
 def test_a_body_that_is_no_stream(core, wire, body, error):
     assert type(assemble(core, wire, body)[-1].error) is error
-    judge(core, wire, body, *relay(core, wire, body))
+    judged(core, wire, body)
 
 
-WHOLE = {
-    "responses": response("completed", [message_item("Hi"), item(0, A), item(1, "{}")]),
-    "chat": {
-        "id": "chatcmpl-1",
-        "object": "chat.completion",
-        "choices": [
-            {
-                "index": 0,
-                "message": {
-                    "role": "assistant",
-                    "content": "Hi",
-                    "tool_calls": [entry(..., "call_0", "read", A), entry(..., "call_1", "read", "{}")],
-                },
-                "finish_reason": "tool_calls",
-            }
-        ],
-    },
-    "anthropic": message(
-        content=[{"type": "text", "text": "Hi"}, tool_use(0, input=json.loads(A)), tool_use(1)], stop_reason="tool_use"
-    ),
-    "gemini": payloads(parts({"text": "Hi"}, function_call(A, id="call_0"), function_call(id="call_1"), finish="STOP"))[
-        0
-    ],
-}
+WHOLE = {wire: whole_reply(wire, whole_call(wire, 0, A), whole_call(wire, 1, "{}")) for wire in WIRES}
 
 
 @pytest.mark.parametrize(
@@ -221,5 +193,5 @@ def test_a_whole_response_where_a_stream_was_expected(core, wire, whole, as_save
     assert (text_in(events), events[-1].reason) == ("Hi", "tool_calls")
     relayed, taken = relay(core, wire, body)
     judge(core, wire, body, relayed, taken)
-    assert "Hi" in str(sdks.final(wire, relayed).message)
+    assert "Hi" in str(sdks.events(wire, relayed)[0])
     assert type(assemble(core, wire, body[:-9])[-1].error) is TruncatedError

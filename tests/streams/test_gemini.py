@@ -122,6 +122,15 @@ ROWS = [
     row(
         "closed cleanly with a string open", by_path(("$.path", {"stringValue": "a.txt", "willContinue": True})), ok(A)
     ),
+    row(
+        "keys in snake case",
+        parts({"function_call": {"name": "read", "will_continue": True}, "thought_signature": "c2ln"})
+        + parts({"function_call": {"partial_args": [{"json_path": "$.path", "string_value": "a.txt"}]}})
+        + data(candidates=[{"finish_reason": "STOP"}]),
+        ok(A),
+    ),
+    row("both spellings", parts({"function_call": {"name": "write"}} | function_call(A)) + STOP, ok(A)),
+    row("no args, then STOP, then a cut", parts(function_call(), finish="STOP") + b'data: {"cand', ok("{}")),
     row("an unspecified block reason", FIRST + parts(finish="STOP", promptFeedback=UNSPECIFIED), ok(A)),
     row(
         "a finish reason that is none, after one that is",

@@ -10,6 +10,7 @@ from .build import (
     CLEAN_END,
     CREATED,
     CUT_END,
+    DELTA_WIRES,
     DONE,
     FINISH,
     MESSAGE_START,
@@ -34,6 +35,7 @@ from .build import (
     reply,
     response,
     say,
+    stop_reason,
     tool_use,
     whole_item,
 )
@@ -60,12 +62,14 @@ def test_it_sees_each_call_before_any_of_it_is_sent(core, wire):
     seen, sent = [], []
     relayer = core.Relay(wire, on_call=lambda call: seen.append((call, call.id.encode() in b"".join(sent))))
     body = three_calls(wire) + CLEAN_END[wire]
-    sent.extend(relayer.feed(line) for line in body.splitlines(keepends=True))
-    assert b"".join(sent) + relayer.close() == relay(core, wire, body)[0]
+    sent.extend(relayer.feed(body[at : at + 9]) for at in range(0, len(body), 9))
+    sent.append(relayer.close())
     assert seen == [(call, False) for call in calls_in(assemble(core, wire, body))]
+    for reader in sdks.READERS:
+        assert reader(wire, b"".join(sent)).calls == reader(wire, relay(core, wire, body)[0]).calls
 
 
-@pytest.mark.parametrize("wire", ["responses", "chat", "anthropic"])
+@pytest.mark.parametrize("wire", DELTA_WIRES)
 def test_it_sees_neither_a_broken_call_nor_a_repeat(core, wire):
     seen = []
     body = reply(wire, call(wire, 0, A), call(wire, 1, A, id="call_0"), call(wire, 2, B1))
@@ -75,14 +79,14 @@ def test_it_sees_neither_a_broken_call_nor_a_repeat(core, wire):
 
 @on_each_wire
 @pytest.mark.parametrize("ends", [CLEAN_END, CUT_END], ids=["clean", "cut"])
-def test_a_refused_call_takes_the_path_of_a_broken_one(core, wire, ends):
+def test_a_refused_call_is_left_out_and_the_stream_ends_in_an_error(core, wire, ends):
     end = ends[wire].replace(b'"output":[]', b'"output":' + encode([item(1, '{"danger":1}', name="danger")]))
     output, events = relay(core, wire, three_calls(wire) + end, on_call=allow_reading)
     assert b"danger" not in output
     assert [(call.index, call.reason) for call in broken_in(events)] == [(1, "refused")]
     for reading in (sdks.final(wire, output), sdks.appended(wire, output)):
         assert [id for id, _, _ in reading.calls] == ["call_0", "call_2"]
-        assert ("not allowed" in str(reading.error)) == (ends is CLEAN_END)
+        assert "not allowed" in str(reading.error)
 
 
 @pytest.mark.parametrize(
@@ -131,7 +135,7 @@ def test_an_interrupt_in_the_hook_is_raised_and_the_call_stays_back(core):
 
     relayer = core.Relay("anthropic", on_call=interrupt)
     with pytest.raises(KeyboardInterrupt):
-        relayer.feed(MESSAGE_START + call("anthropic", 0, A))
+        relayer.feed(MESSAGE_START + call("anthropic", 0, A) + stop_reason())
     assert b"read" not in relayer.feed(message_end()) + relayer.close()
 
 
@@ -154,3 +158,12 @@ def test_it_sees_an_item_that_needs_a_result(core, streamed):
     output, _ = relay(core, "responses", body, on_call=allow_reading)
     assert b"danger" not in output
     assert "not allowed" in str(sdks.final("responses", output).error)
+
+
+@on_each_wire
+def test_a_refusal_has_the_wires_own_code(core, wire):
+    output, _ = relay(core, wire, reply(wire, call(wire, 0, A, name="danger")), on_call=allow_reading)
+    error = assemble(core, wire, output)[-1].error
+    own = {"anthropic": "permission_error", "gemini": "PERMISSION_DENIED", "converse": "validationException"}
+    assert own.get(wire, "tool_call_refused") in (error.type, error.code)
+    assert not error.retryable

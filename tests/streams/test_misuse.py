@@ -64,7 +64,7 @@ def test_threads_that_share_an_assembler_get_their_events_or_an_error(core):
 
 def test_separate_objects_work_from_many_threads(core):
     def work(number):
-        wire, words = WIRES[number % 4], str(number) * (300_000 if number < 8 else 9)
+        wire, words = WIRES[number % len(WIRES)], str(number) * (300_000 if number < 8 else 9)
         body = reply(wire, text(wire, 0, words), call(wire, 1, A, id=f"ls:{number}"))
         chunks = list(cut_at_random(body, number, len(body)))
         request = b'{"messages":[{"role":"assistant","content":[{"type":"tool_use","id":"%b:"}]}]}' % words.encode()

@@ -1,26 +1,30 @@
 """What the relay sends, and when."""
 
+import itertools
 import json
 
 import pytest
 
-from toolwire import Finish, Notice, ToolCall, TruncatedError
+from toolwire import Finish, Item, ToolCall
 
 from . import sdks
 from .build import (
     A1,
     A2,
     B1,
+    B2,
     CLEAN_END,
     CREATED,
-    CUT_END,
+    DELTA_WIRES,
     DONE,
     FINISH,
     MESSAGE_START,
     PARTIAL_START,
+    PROVIDER_ERROR,
     ROLE,
     START,
     STOP,
+    TEXT_END,
     WIRES,
     A,
     B,
@@ -31,19 +35,22 @@ from .build import (
     call_frames,
     chunk,
     completed,
+    converse,
     delta,
     encode,
     entry,
     event,
     function_call,
     header,
-    incomplete,
+    interaction_event,
     item,
+    item_done,
     item_event,
     json_delta,
     message_end,
-    message_frames,
     message_item,
+    numbered,
+    open_call,
     partial,
     parts,
     payloads,
@@ -51,73 +58,128 @@ from .build import (
     reply,
     response,
     say,
+    stop_reason,
     text,
+    text_block,
     text_frames,
+    text_reply,
     tool_start,
+    with_fields,
 )
-from .judge import judge, without_comments
-from .replay import relay
+from .judge import judged, pieces_in
+from .replay import assemble, calls_in, of_type, relay, text_in
 
 pytestmark = sdks.quiet
 on_each_wire = pytest.mark.parametrize("wire", WIRES)
-on_wires_with_deltas = pytest.mark.parametrize("wire", ["responses", "chat", "anthropic"])
+on_wires_with_deltas = pytest.mark.parametrize("wire", DELTA_WIRES)
 
 
-def relayed(core, wire, body):
-    output, events = relay(core, wire, body)
-    judge(core, wire, body, output, events)
-    return output
-
-
-def numbered(body, first=0):
-    return b"".join(event(**payload, sequence_number=number) for number, payload in enumerate(payloads(body), first))
+def unknown_frame(wire):
+    match wire:
+        case "converse":
+            return converse("new", value=1.0)
+        case "interactions":
+            return interaction_event("new", value=1.0)
+        case "chat" | "gemini":
+            return b'data: { "new" : [1.0, "\\u0041"] }\n\n'
+    return event("new", value=1.0)
 
 
 @on_each_wire
 def test_text_and_unknown_frames_pass_at_once(core, wire):
     relayer = core.Relay(wire)
-    unknown = b'data: { "new" : [1.0, "\\u0041"] }\n\n' if wire in ("chat", "gemini") else event("new", value=1.0)
-    for frame in (START[wire], text(wire, 0, "Hi"), unknown):
+    for frame in (START[wire], text(wire, 0, "Hi"), unknown_frame(wire)):
         assert relayer.feed(frame[:-1]) + relayer.feed(frame[-1:]) == frame
 
 
-@pytest.mark.parametrize(
-    ("wire", "opening"), [("chat", header(0, "a", A1)), ("gemini", PARTIAL_START)], ids=["chat", "gemini"]
-)
-def test_text_passes_an_open_call_where_order_does_not_matter(core, wire, opening):
-    relayer = core.Relay(wire)
-    assert b"read" not in relayer.feed(START[wire] + opening)
-    assert relayer.feed(text(wire, 1, "Hi")) == text(wire, 1, "Hi")
+@on_each_wire
+@pytest.mark.parametrize("options", [{}, {"live": True}, {"on_call": print}], ids=["plain", "live", "hook"])
+def test_a_sound_stream_with_no_calls_is_unchanged(core, wire, options):
+    body = text_reply(wire, text(wire, 0, "Hi"), unknown_frame(wire), text(wire, 1, "there"))
+    assert relay(core, wire, body, **options)[0] == body
 
 
-@pytest.mark.parametrize(("wire", "frames"), [("responses", message_frames), ("anthropic", text_frames)])
-def test_only_blocks_that_start_after_an_open_call_wait_for_it(core, wire, frames):
-    relayer, (start, words, stop) = core.Relay(wire), frames(0, "before")
-    *opening, closing = call_frames(wire, 1, A1, A2)
-    relayer.feed(START[wire] + start + b"".join(opening))
+@on_each_wire
+@pytest.mark.parametrize("options", [{}, {"on_call": lambda call: None}], ids=["plain", "hook"])
+def test_text_does_not_wait_for_an_open_call(core, wire, options):
+    relayer, (start, words, stop) = core.Relay(wire, **options), text_block(wire, 0, "before")
+    opening = PARTIAL_START if wire == "gemini" else open_call(wire, 1, A1)
+    assert b"path" not in relayer.feed(START[wire] + start + opening)
     assert relayer.feed(words + stop) == words + stop
-    for frame in frames(2, "after"):
-        assert set(relayer.feed(frame).split()) == {b":"}
-    released = relayer.feed(closing)
-    assert b"a.txt" in released
-    assert released.endswith(text(wire, 2, "after"))
+    assert b"after" in relayer.feed(text(wire, 2, "after"))
 
 
 @on_wires_with_deltas
-def test_pieces_are_answered_by_comments(core, wire):
-    relayer, (start, first, *others) = core.Relay(wire), call_frames(wire, 0, '{"a":"', "x", "y", "z")[:5]
-    assert without_comments(relayer.feed(START[wire] + start + first)) == START[wire]
-    assert [relayer.feed(frame) for frame in others] == [b":\n\n"] * 3
+def test_the_header_goes_out_once_the_arguments_begin(core, wire):
+    relayer, (start, first, second, *end) = core.Relay(wire), call_frames(wire, 0, A1, A2)
+    assert relayer.feed(START[wire] + start) == START[wire]
+    sent = relayer.feed(first)
+    assert b"read" in sent and b"call_0" in sent
+    assert b"path" not in sent + relayer.feed(second)
 
 
-def test_gemini_is_sent_no_comments(core):
-    piece = partial("$.a", stringValue="x", willContinue=True)
-    assert core.Relay("gemini").feed(PARTIAL_START + piece * 3 + b": ping\n\n").strip() == b""
+@on_wires_with_deltas
+def test_the_arguments_go_out_in_one_delta(core, wire):
+    output = judged(core, wire, reply(wire, call(wire, 0, *A)))
+    assert pieces_in(wire, output) == [A]
+
+
+@on_wires_with_deltas
+def test_calls_go_out_one_after_another(core, wire):
+    first, second = call_frames(wire, 0, A1, A2), call_frames(wire, 1, B1, B2)
+    output = judged(core, wire, reply(wire, *itertools.chain(*zip(first, second, strict=True))))
+    assert output.index(b"call_0") < output.index(b"a.txt") < output.index(b"call_1") < output.index(b"b.txt")
+
+
+@pytest.mark.parametrize("wire", ["responses", "converse", "interactions", "gemini"])
+def test_a_call_goes_out_when_it_settles(core, wire):
+    assert b"a.txt" in core.Relay(wire).feed(START[wire] + call(wire, 0, A))
+
+
+@pytest.mark.parametrize("release", [stop_reason(), text_frames(1, "")[0]], ids=["stop reason", "another block"])
+def test_an_anthropic_call_waits_while_it_can_be_withdrawn(core, release):
+    relayer = core.Relay("anthropic")
+    assert b"a.txt" not in relayer.feed(MESSAGE_START + call("anthropic", 0, A))
+    assert b"a.txt" in relayer.feed(release)
+
+
+@pytest.mark.parametrize("wire", ["converse", "interactions"])
+def test_a_call_in_the_standard_form_stays_in_it(core, wire):
+    body = reply(wire, text(wire, 0, "Hi"), call(wire, 1, A))
+    assert payloads(judged(core, wire, body)) == payloads(body)
+
+
+def test_a_legacy_function_call_goes_out_as_one(core):
+    pieces = say(function_call={"name": "read", "arguments": A1}) + say(function_call={"arguments": A2})
+    output = judged(core, "chat", ROLE + pieces + say("function_call") + DONE)
+    reading = sdks.final("chat", output)
+    assert (reading.message["function_call"]["arguments"], reading.label) == (A, "function_call")
+    assert b"tool_calls" not in output
+
+
+@on_wires_with_deltas
+@pytest.mark.parametrize("place", [0, 1, -1], ids=["header", "delta", "end"])
+def test_a_rebuilt_event_keeps_the_fields_that_we_do_not_know(core, wire, place):
+    frames = call_frames(wire, 0, A)
+    frames[place] = with_fields(wire, frames[place], trace={"span": 7})
+    sent = payloads(judged(core, wire, reply(wire, *frames)))
+    assert '"trace":{"span":7}' in encode(sent).decode()
+
+
+@on_each_wire
+def test_a_rebuilt_ending_keeps_the_fields_that_we_do_not_know(core, wire):
+    body = START[wire] + call(wire, 0, A) + with_fields(wire, TEXT_END[wire], trace={"span": 7})
+    assert encode(payloads(judged(core, wire, body))).count(b'"trace":{"span":7}') >= len(payloads(TEXT_END[wire]))
+
+
+def test_a_gemini_call_by_path_keeps_the_fields_of_its_chunk(core):
+    body = PARTIAL_START + with_fields("gemini", partial("$.path", True, stringValue="a.txt"), trace=7) + STOP
+    assert 7 in [payload.get("trace") for payload in payloads(judged(core, "gemini", body))]
 
 
 def test_a_chat_call_has_the_standard_form(core):
     body = ROLE + header(3, "a", A1, finish="stop") + piece(3, A2, finish="stop") + DONE
-    output = relayed(core, "chat", body)
+    output = judged(core, "chat", body)
     assert payloads(output) == payloads(ROLE + header(0, "a") + piece(0, A) + FINISH)
     assert output.endswith(DONE)
 
@@ -126,7 +188,7 @@ def test_an_anthropic_call_has_the_standard_form(core):
     output = relayed(
         core, "anthropic", MESSAGE_START + tool_start(3, id="call_0", input=json.loads(A)) + message_end("end_turn")
     )
-    assert without_comments(output) == reply("anthropic", call("anthropic", 0, A))
+    assert output == reply("anthropic", call("anthropic", 0, A))
 
 
 def test_a_responses_call_has_the_standard_form(core):
@@ -134,36 +196,34 @@ def test_a_responses_call_has_the_standard_form(core):
     frames = (
         added(0, status="in_progress") + delta(0, A) + arguments_done(0, A, name="read") + item_event("done", 0, whole)
     )
-    assert payloads(relayed(core, "responses", CREATED + completed(item(0, A)))) == payloads(
+    assert payloads(judged(core, "responses", CREATED + completed(item(0, A)))) == payloads(
         CREATED + frames + completed(whole)
     )
 
 
 def test_a_whole_gemini_call_passes_as_it_came(core):
     body = parts({"text": "Hi"}, function_call(A) | {"thoughtSignature": "c2ln"}) + STOP
-    assert relayed(core, "gemini", body) == body
+    assert judged(core, "gemini", body) == body
 
 
 def test_a_signature_on_a_thought_stays_there(core):
     sent = [{"text": "Hm", "thought": True, "thoughtSignature": "c2ln"}, function_call(A)]
     body = parts(sent[0]) + PARTIAL_START + partial("$.path", True, stringValue="a.txt") + STOP
-    assert sdks.final("gemini", relayed(core, "gemini", body)).message == sent
+    assert sdks.final("gemini", judged(core, "gemini", body)).message == sent
 
 
-@pytest.mark.parametrize("first", [0, 7])
-def test_sequence_numbers_and_indexes_have_no_gaps(core, first):
-    start, words, stop = message_frames(2, "Hi")
-    body = CREATED + call("responses", 0, A1) + call("responses", 1, *B) + start + words * 3 + stop
-    sent = payloads(
-        relayed(core, "responses", numbered(body + incomplete(item(0, A1), item(1, B), message_item("Hi")), first))
-    )
-    assert [event["sequence_number"] for event in sent] == list(range(first, first + len(sent)))
+def test_responses_items_at_one_index_get_their_own(core):
+    body = CREATED + text("responses", 0, "Hi") + added(1, output_index=0) + item_done(1, A, output_index=0)
+    sent = payloads(judged(core, "responses", body + completed()))
     headers = [(event["output_index"], event["item"]["id"]) for event in sent if event["type"].endswith("item.added")]
-    assert (
-        headers
-        == [(0, "fc_1"), (1, "msg_1")]
-        == [(at, item["id"]) for at, item in enumerate(sent[-1]["response"]["output"])]
-    )
+    assert headers == [(0, "msg_1"), (1, "fc_1")]
+    assert headers == [(at, item["id"]) for at, item in enumerate(sent[-1]["response"]["output"])]
+
+
+@pytest.mark.parametrize("wire", ["responses", "converse", "interactions"])
+def test_rising_indexes_are_kept(core, wire):
+    words = text(wire, 9, "Hi")
+    assert words in judged(core, wire, reply(wire, call(wire, 3, A), words))
 
 
 @pytest.mark.parametrize(
@@ -174,21 +234,13 @@ def test_sequence_numbers_and_indexes_have_no_gaps(core, first):
 def test_the_terminal_output_agrees_with_what_was_sent(core, listed):
     usage = {"input_tokens": 1}
     body = CREATED + text("responses", 0, "Hi") + call("responses", 1, A) + completed(*listed, usage=usage)
-    last = payloads(relayed(core, "responses", body))[-1]["response"]
+    last = payloads(judged(core, "responses", body))[-1]["response"]
     assert (last["output"], last["usage"]) == ([message_item("Hi"), item(1, A, status="completed")], usage)
 
 
 def test_a_snapshot_of_the_response_shows_no_open_call(core):
     snapshot = event("response.in_progress", response=response("in_progress", [item(0, A1)]))
     assert b"read" not in core.Relay("responses").feed(CREATED + added(0) + snapshot)
-
-
-def test_the_second_call_with_an_id_gets_another_on_responses(core):
-    body = reply("responses", call("responses", 0, A), call("responses", 1, B, id="call_0"))
-    output, events = relay(core, "responses", body)
-    assert [event.code for event in events if type(event) is Notice] == ["shared_id"]
-    first, second = (id for id, _, _ in sdks.final("responses", output).calls)
-    assert first == "call_0" != second
 
 
 @pytest.mark.parametrize(
@@ -204,13 +256,13 @@ def test_the_second_call_with_an_id_gets_another_on_responses(core):
     ids=["last", "no finish reason", "with a piece"],
 )
 def test_chat_usage_is_in_the_last_chunk(core, end):
-    assert payloads(relayed(core, "chat", ROLE + header(0, "a", A) + end + DONE))[-1]["usage"] == {"prompt_tokens": 5}
+    assert payloads(judged(core, "chat", ROLE + header(0, "a", A) + end + DONE))[-1]["usage"] == {"prompt_tokens": 5}
 
 
 def test_each_chat_choice_gets_its_calls_and_its_finish_reason(core):
     body = header(0, "a", A) + header(4, "b", B, choice=1) + say(content="Hi", choice=2)
     body += say("stop", 1) + say("stop", 2) + say("stop") + DONE
-    choices = [choice for chunk in payloads(relayed(core, "chat", body)) for choice in chunk["choices"]]
+    choices = [choice for chunk in payloads(judged(core, "chat", body)) for choice in chunk["choices"]]
     assert {each["index"]: each["finish_reason"] for each in choices} == {0: "tool_calls", 1: "tool_calls", 2: "stop"}
     assert [each["delta"] for each in choices if each["index"] == 1][1:3] == [
         {"tool_calls": [entry(0, "b", "read", "")]},
@@ -218,38 +270,45 @@ def test_each_chat_choice_gets_its_calls_and_its_finish_reason(core):
     ]
 
 
-@on_wires_with_deltas
-@pytest.mark.parametrize("ends", [CLEAN_END, CUT_END, dict.fromkeys(WIRES, b"")], ids=["clean", "cut", "none"])
-def test_no_byte_of_a_broken_call_is_sent(core, wire, ends):
-    end = ends[wire].replace(b'"output":[]', b'"output":' + encode([item(1, B1, name="write")]))
-    output = relayed(core, wire, START[wire] + call(wire, 0, A) + call(wire, 1, B1, name="write") + end)
-    assert b"write" not in output
-    assert b"call_1" not in output
-
-
 @on_each_wire
 def test_a_providers_error_passes_as_it_came(core, wire):
-    error = b'data: {"error": {"code": 503, "message": "busy"}}\n\n'
-    error = error if wire in ("chat", "gemini") else b"event: error\n" + error
-    assert relayed(core, wire, START[wire] + call(wire, 0, A) + error).endswith(error)
+    output = judged(core, wire, START[wire] + call(wire, 0, A) + PROVIDER_ERROR[wire])
+    assert PROVIDER_ERROR[wire] in output if wire == "responses" else output.endswith(PROVIDER_ERROR[wire])
 
 
 def test_our_responses_error_has_both_the_flat_and_the_nested_fields(core):
-    last = payloads(relayed(core, "responses", numbered(CREATED)))[-1]
-    assert (last["type"], last["sequence_number"], last["code"]) == ("error", 1, "stream_truncated")
-    assert (last["error"]["code"], last["error"]["message"]) == (last["code"], last["message"])
+    _, error, _ = payloads(judged(core, "responses", numbered(CREATED)))
+    assert (error["type"], error["sequence_number"], error["code"]) == ("error", 1, "stream_truncated")
+    assert (error["error"]["code"], error["error"]["message"]) == (error["code"], error["message"])
 
 
-@on_wires_with_deltas
+@pytest.mark.parametrize(
+    ("last", "code"),
+    [(b"", "stream_truncated"), (b"data: ?\n\n", "protocol_error"), (PROVIDER_ERROR["responses"], "server_error")],
+)
+def test_a_responses_error_also_comes_as_a_failed_response(core, last, code):
+    *_, error, failed = payloads(judged(core, "responses", CREATED + last))
+    assert (error["type"], failed["type"]) == ("error", "response.failed")
+    response = failed["response"]
+    assert (response["id"], response["status"], response["error"]["code"]) == ("resp_1", "failed", code)
+    assert response["error"]["message"] == error["message"]
+
+
+def test_a_failed_response_is_not_sent_twice(core):
+    failed = event("response.failed", response=response("failed", [], error={"code": "x", "message": "boom"}))
+    assert judged(core, "responses", CREATED + failed) == CREATED + failed
+
+
+@pytest.mark.parametrize("wire", ["responses", "chat", "anthropic", "interactions"])
 def test_after_a_clean_end_only_comments_pass(core, wire):
-    body = reply(wire, text(wire, 0, "Hi"))
-    assert relayed(core, wire, body + call(wire, 1, A) + b": bye\n\n") == body + b": bye\n\n"
+    body = text_reply(wire, text(wire, 0, "Hi"))
+    assert judged(core, wire, body + call(wire, 1, A) + b": bye\n\n") == body + b": bye\n\n"
 
 
 @on_each_wire
 def test_abort(core, wire):
     relayer = core.Relay(wire)
-    output = relayer.feed(START[wire] + call(wire, 0, A) + b'data: {"half')
+    output = relayer.feed(START[wire] + call(wire, 0, A) + CLEAN_END[wire][:11])
     assert not relayer.failed
     reading = sdks.final(wire, output + relayer.abort("time is up"))
     assert (len(reading.calls), "time is up" in str(reading.error), relayer.failed) == (1, True, True)
@@ -257,19 +316,19 @@ def test_abort(core, wire):
     assert [type(event) for event in relayer.take_events()] == [ToolCall, Finish]
 
 
-@on_wires_with_deltas
+@pytest.mark.parametrize("wire", ["responses", "chat", "anthropic", "interactions"])
 def test_abort_after_the_end_adds_nothing(core, wire):
     relayer = core.Relay(wire)
-    relayer.feed(reply(wire))
+    relayer.feed(text_reply(wire))
     assert (relayer.abort("late"), relayer.take_events()[-1].error) == (b"", None)
 
 
 def test_take_events_drains(core):
     relayer = core.Relay("anthropic")
-    relayer.feed(MESSAGE_START + text("anthropic", 0, "Hi") + call("anthropic", 1, A))
+    relayer.feed(MESSAGE_START + text("anthropic", 0, "Hi") + call("anthropic", 1, A) + stop_reason())
     assert [[type(event) for event in relayer.take_events()] for _ in range(2)] == [[ToolCall], []]
     relayer.close()
-    assert [type(event.error) for event in relayer.take_events()] == [TruncatedError]
+    assert [type(event) for event in relayer.take_events()] == [Finish]
 
 
 @pytest.mark.parametrize(
@@ -291,9 +350,11 @@ def test_take_events_drains(core):
         "white space before the arguments",
     ],
 )
-def test_a_second_relay_changes_nothing(core, wire, middle):
-    once, _ = relay(core, wire, START[wire] + middle + CLEAN_END[wire])
-    assert without_comments(relay(core, wire, once)[0]) == without_comments(once)
+def test_odd_streams_are_read_the_same_behind_the_relay(core, wire, middle):
+    body = reply(wire, middle)
+    sent, received = (assemble(core, wire, each) for each in (body, relay(core, wire, body)[0]))
+    assert [call.arguments for call in calls_in(received)] == [call.arguments for call in calls_in(sent)]
+    assert text_in(received) == text_in(sent)
 
 
 def test_usage_adds_no_choice(core):
@@ -307,6 +368,8 @@ def test_an_unknown_finish_reason_passes_as_it_came(core):
     assert relay(core, "chat", header(0, "a", A) + end + DONE)[0].endswith(end + DONE)
 
 
-def test_a_held_frame_with_no_index_is_not_overtaken(core):
+def test_a_frame_with_no_index_stays_with_its_block(core):
     hosted = tool_start(1, type="server_tool_use") + json_delta(..., A) + block_stop(1)
-    assert hosted in relay(core, "anthropic", reply("anthropic", tool_start(0), hosted))[0]
+    body = reply("anthropic", tool_start(0), hosted)
+    (item,) = of_type(assemble(core, "anthropic", relay(core, "anthropic", body)[0]), Item)
+    assert json.loads(item.json)["input"] == json.loads(A)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.data import CORPUS, RECORDINGS, STREAM_CASES, needs_corpus
+from tests.data import CORPUS, LLAMACPP_CASES, NEW_WIRE_RECORDINGS, RECORDINGS, STREAM_CASES, needs_corpus
 
 from . import sdks
-from .judge import judge
-from .replay import cut_at_random, relay, relay_chunks
+from .judge import judge, judged
+from .replay import cut_at_random, notices_in, relay_chunks
 
 # These hold no call and pass byte for byte, so an SDK trips on them as it does without the relay.
 ACCUMULATOR_TRIPS = {
@@ -28,20 +28,19 @@ LAST_EVENT_UNTERMINATED = "anthropic-4cef9a"
 pytestmark = sdks.quiet
 
 
-@pytest.mark.parametrize("case", STREAM_CASES, ids=lambda case: case["name"])
+@pytest.mark.parametrize("case", STREAM_CASES + LLAMACPP_CASES, ids=lambda case: case["name"])
 def test_case(core, case):
-    wire, body = case["wire"], case["body"].encode()
-    judge(core, wire, body, *relay(core, wire, body))
+    judged(core, case["wire"], case["body"].encode())
 
 
 @needs_corpus
-@pytest.mark.parametrize("recording", RECORDINGS, ids=lambda recording: recording["file"])
+@pytest.mark.parametrize("recording", RECORDINGS + NEW_WIRE_RECORDINGS, ids=lambda recording: recording["file"])
 def test_recording(core, recording):
     wire, body = recording["wire"], (CORPUS / recording["file"]).read_bytes()
     relayed, events = relay_chunks(core, wire, [body])
     assert relay_chunks(core, wire, cut_at_random(body, 3, 200)) == (relayed, events)
-    name, readers = Path(recording["file"]).stem, (sdks.final, sdks.appended)
-    if not (recording["calls"] or recording["broken"] or recording["error"]):
+    name, readers = Path(recording["file"]).stem, sdks.READERS
+    if not (recording["calls"] or recording["broken"] or recording["error"] or "missing_fields" in notices_in(events)):
         assert relayed == (body + b"\n\n" if name == LAST_EVENT_UNTERMINATED else body)
     if name in ACCUMULATOR_TRIPS:
         kind, words = ACCUMULATOR_TRIPS[name]

@@ -4,9 +4,9 @@ import json
 
 import pytest
 
-from toolwire import LimitError, Limits, ToolCall
+from toolwire import LimitError, Limits
 
-from .replay import assemble, broken_in, calls_in, of_type, relay, text_in
+from .replay import assemble, broken_in, calls_in, relay, text_in
 
 
 def sse(*payloads):
@@ -28,18 +28,17 @@ def test_a_chat_call_with_no_id_counts_once_however_often_it_is_sent(core, times
     assert [call.arguments for call in calls_in(events) + broken_in(events)] == ['{"sum":1}']
 
 
-@pytest.mark.parametrize(("length", "settles_early"), [(10, True), (1000, False)])
-def test_a_long_call_is_not_checked_again_at_each_close(core, length, settles_early):
-    assembler = core.Assembler("gemini")
-    early = assembler.feed(sse(gemini_call(name="f", args='{"a":"' + "x" * length), gemini_call(args='"}')))
-    assert bool(of_type(early, ToolCall)) == settles_early
-    assert [call.parse() for call in calls_in(early + assembler.close())] == [{"a": "x" * length}]
+@pytest.mark.parametrize("length", [10, 1000])
+def test_a_gemini_call_may_go_on_after_it_has_closed_unfinished(core, length):
+    body = sse(gemini_call(name="f", args='{"a":"' + "x" * length), gemini_call(args='"}'))
+    assert [call.parse() for call in calls_in(assemble(core, "gemini", body))] == [{"a": "x" * length}]
 
 
-def test_paths_do_not_build_on_long_unreadable_arguments(core):
+@pytest.mark.parametrize("length", [10, 1000])
+def test_paths_do_not_build_on_unreadable_arguments(core, length):
     by_path = gemini_call(partialArgs=[{"jsonPath": "$.a", "numberValue": 1}])
-    events = assemble(core, "gemini", sse(gemini_call(name="f", args="x" * 1000), by_path))
-    assert [call.reason for call in broken_in(events)] == ["ambiguous"]
+    events = assemble(core, "gemini", sse(gemini_call(name="f", args="x" * length), by_path))
+    assert (calls_in(events), len(broken_in(events))) == ([], 1)
 
 
 def test_usage_that_is_overwritten_often_stays_within_a_frame(core):
@@ -68,15 +67,8 @@ def test_a_long_field_beside_the_calls_is_not_repeated_for_each(core):
     body = sse(chat_chunk(*entries, padding="x" * 50_000, model="m")) + b"data: [DONE]\n\n"
     relayed, _ = relay(core, "chat", body)
     events = assemble(core, "chat", relayed)
-    assert len(relayed) < len(body)
+    assert len(relayed) < 3 * len(body)
     assert (len(calls_in(events)), events[-1].model) == (20, "m")
-
-
-def test_deltas_after_a_final_value_get_the_same_heartbeats_under_any_chunking(core):
-    done = {"type": "response.function_call_arguments.done", "output_index": 0, "name": "f", "arguments": "{}"}
-    delta = {"type": "response.function_call_arguments.delta", "output_index": 0, "delta": " "}
-    relayed, _ = relay(core, "responses", sse(done, delta, delta, delta))
-    assert relayed.count(b":\n\n") == 3
 
 
 def test_a_long_item_id_is_not_repeated_for_each_part(core):

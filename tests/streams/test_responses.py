@@ -205,6 +205,23 @@ ROUTING = [
         end=ProtocolError,
     ),
     row(
+        "overlapping calls whose deltas name the call_id",
+        added(0, **KEYLESS)
+        + delta(0, A1, output_index=..., item_id="call_0")
+        + added(1, **KEYLESS)
+        + delta(1, B, output_index=..., item_id="call_1")
+        + delta(0, A2, output_index=..., item_id="call_0")
+        + completed(),
+        ok(A, id="call_0"),
+        ok(B, id="call_1"),
+    ),
+    row(
+        "an item ID outranks a call_id that is spelled the same",
+        added(0, call_id="fc_1") + added(1) + delta(1, B, output_index=...) + delta(0, A) + completed(),
+        ok(A, id="fc_1"),
+        ok(B, id="call_1"),
+    ),
+    row(
         "a header after a keyless call's final value",
         added(0, **KEYLESS)
         + arguments_done(0, A, output_index=..., item_id=...)

@@ -5,10 +5,10 @@ import json
 import pytest
 
 from . import sdks
-from .build import CREATED, WIRES, A, B, added, block_stop, call, event, item, payloads, reply, response
+from .build import CREATED, SSE_WIRES, WIRES, A, B, added, block_stop, call, event, item, payloads, reply, response
 from .replay import assemble, calls_in, relay
 
-HOSTILE = 'a"\\\r\n\nevent: error\ndata: {"error":{}}\n\n\x1b[2J\u2028'
+HOSTILE = 'a"\\\r\n\nevent: error\ndata: {"error":{}}\n\n\x1b[2J\u2028.'
 
 
 @pytest.mark.parametrize("wire", WIRES)
@@ -20,7 +20,8 @@ def test_labels_and_messages_stay_text(core, wire):
     ]
     assert reading.error is None
     aborted = core.Relay(wire).abort(HOSTILE)
-    assert (aborted.count(b"\n\n"), b"\x1b" in aborted) == (1, False)
+    if wire != "converse":
+        assert (aborted.count(b"\n\n"), b"\x1b" in aborted) == (2 if wire == "responses" else 1, False)
     assert assemble(core, wire, aborted)[-1].error.message == HOSTILE
 
 
@@ -35,7 +36,7 @@ def test_a_terminal_event_carries_no_stray_call(core):
     assert b"b.txt" not in relayed and payloads(relayed)[-1]["type"] == "response.completed"
 
 
-@pytest.mark.parametrize("wire", WIRES)
+@pytest.mark.parametrize("wire", SSE_WIRES)
 def test_a_bom_in_mid_stream_hides_nothing(core, wire):
     body = reply(wire, call(wire, 0, A), b"\xef\xbb\xbf", call(wire, 1, B))
     assert [each.arguments for each in calls_in(assemble(core, wire, body))] == [A, B]

@@ -37,6 +37,7 @@ from .build import (
     say,
     text,
     text_frames,
+    text_reply,
     tool_use,
     whole_item,
 )
@@ -115,7 +116,7 @@ def test_gemini(core):
 
 @pytest.mark.parametrize("wire", WIRES)
 def test_an_empty_reply_adds_nothing(core, wire):
-    assert turn(core, wire, reply(wire)) == []
+    assert turn(core, wire, text_reply(wire)) == []
 
 
 def said(value):

@@ -19,12 +19,14 @@ from .build import (
     item,
     json_delta,
     message_end,
+    stop_reason,
     text,
     text_frames,
     tool_start,
     tool_use,
 )
-from .replay import assemble, calls_in, of_type, relay
+from .judge import runnable
+from .replay import assemble, broken_in, calls_in, error_name, of_type, relay
 from .table import broken, check, ok
 
 pytestmark = sdks.quiet
@@ -49,21 +51,53 @@ def test_a_reply_goes_on_without_a_withdrawn_call(core):
         core, "anthropic", start + text("anthropic", 1, "Hi") + message_end("end_turn"), broken("withdrawn"), end="stop"
     )
     check(core, "anthropic", start + call("anthropic", 1, B) + message_end(), broken("withdrawn"), ok(B))
-    check(core, "anthropic", UNFINISHED_CALL + message_end("server_timeout"), broken("withdrawn"), end="other")
+    check(core, "anthropic", UNFINISHED_CALL + message_end("max_tokens"), broken("withdrawn"), end="length")
 
 
 @pytest.mark.parametrize("earlier", [UNFINISHED_CALL, call("anthropic", 0)], ids=["unfinished", "waiting"])
 def test_text_does_not_wait_for_a_withdrawn_call(core, earlier):
-    relayed = core.Relay("anthropic").feed(
-        MESSAGE_START + earlier + blocks(FALLBACK, first=1) + text("anthropic", 2, "Hi")
-    )
-    assert b"Hi" in relayed and b"tool_use" not in relayed
+    body = MESSAGE_START + earlier + blocks(FALLBACK, first=1) + text("anthropic", 2, "Hi")
+    reading = sdks.final("anthropic", core.Relay("anthropic").feed(body))
+    assert (reading.message[-1]["text"], runnable(reading)) == ("Hi", [])
 
 
-def test_a_call_before_a_fallback_is_not_asked_for(core):
-    middle = call("anthropic", 0, A) + blocks(FALLBACK, first=1) + message_end("end_turn")
-    check(core, "anthropic", middle, ok(A), end="stop", notices=["withdrawn"])
-    assert sdks.final("anthropic", relay(core, "anthropic", MESSAGE_START + middle)[0]).label == "end_turn"
+@pytest.mark.parametrize(
+    ("ending", "reason"),
+    [
+        (blocks(FALLBACK, first=2) + message_end("end_turn"), "stop"),
+        (message_end("schema_enforcement_failed"), "other"),
+    ],
+    ids=["fallback", "schema"],
+)
+def test_whole_calls_that_are_taken_back_are_never_given(core, ending, reason):
+    middle = call("anthropic", 0, A) + call("anthropic", 1, B) + ending
+    events = assemble(core, "anthropic", MESSAGE_START + middle)
+    assert (calls_in(events), [call.reason for call in broken_in(events)]) == ([], ["withdrawn"] * 2)
+    assert events[-1].reason == reason
+    relayed, _ = relay(core, "anthropic", MESSAGE_START + middle)
+    for reader in sdks.READERS:
+        reading = reader("anthropic", relayed)
+        assert (runnable(reading), reading.error) == ([], None)
+    assert sdks.final("anthropic", relayed).label == events[-1].provider_reason
+
+
+def test_a_call_after_a_fallback_is_the_only_one(core):
+    middle = call("anthropic", 0, A) + blocks(FALLBACK, first=1) + call("anthropic", 2, B) + message_end()
+    check(core, "anthropic", middle, broken("withdrawn"), ok(B))
+
+
+def test_a_withdrawal_of_what_the_relay_has_sent_ends_in_an_error(core):
+    middle = call("anthropic", 0, A) + text("anthropic", 1, "Hi") + blocks(FALLBACK, first=2)
+    body = MESSAGE_START + middle + message_end("end_turn")
+    assert calls_in(assemble(core, "anthropic", body)) == []
+    relayed, _ = relay(core, "anthropic", body)
+    assert all(reader("anthropic", relayed).error for reader in sdks.READERS)
+
+
+def test_a_withdrawal_after_the_stop_reason_is_a_fault(core):
+    body = MESSAGE_START + call("anthropic", 0, A) + stop_reason() + blocks(FALLBACK, first=1) + message_end()
+    assert error_name(assemble(core, "anthropic", body)) == "ProtocolError"
+    assert sdks.appended("anthropic", relay(core, "anthropic", body)[0]).error
 
 
 def test_the_turn_leaves_out_what_the_api_refuses_before_a_fallback(core):
