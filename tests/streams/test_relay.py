@@ -111,7 +111,7 @@ def test_text_does_not_wait_for_an_open_call(core, wire, options):
 
 @on_wires_with_deltas
 def test_the_header_goes_out_once_the_arguments_begin(core, wire):
-    relayer, (start, first, second, *end) = core.Relay(wire), call_frames(wire, 0, A1, A2)
+    relayer, (start, first, second, *_) = core.Relay(wire), call_frames(wire, 0, A1, A2)
     assert relayer.feed(START[wire] + start) == START[wire]
     sent = relayer.feed(first)
     assert b"read" in sent and b"call_0" in sent
@@ -185,7 +185,7 @@ def test_a_chat_call_has_the_standard_form(core):
 
 
 def test_an_anthropic_call_has_the_standard_form(core):
-    output = relayed(
+    output = judged(
         core, "anthropic", MESSAGE_START + tool_start(3, id="call_0", input=json.loads(A)) + message_end("end_turn")
     )
     assert output == reply("anthropic", call("anthropic", 0, A))

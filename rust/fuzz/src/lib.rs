@@ -1,13 +1,26 @@
-//! What the fuzz targets share. An input is always the plain bytes under test, so a finding can be read and replayed.
+//! What the fuzz targets share. An input is plain bytes or text, so a finding can be read and replayed.
 
+mod client;
+mod drive;
+pub mod eventstream;
 mod mutate;
 pub mod stream;
 
+pub use client::json::with_stand_ins;
 pub use mutate::mutate;
 use serde_json::value::RawValue;
 use toolwire_core::limits::Limits;
 
-pub const ROOMY: Limits = Limits { frame_bytes: 64 << 20, buffered_bytes: 256 << 20, calls: 4096, depth: 128 };
+/// A fuzz target whose inputs are mostly JSON, and are changed by [`mutate`].
+#[macro_export]
+macro_rules! json_target {
+    (|$input:ident| $check:expr) => {
+        libfuzzer_sys::fuzz_target!(|$input: &[u8]| { $check });
+        libfuzzer_sys::fuzz_mutator!(|data: &mut [u8], size: usize, max_size: usize, seed: u32| {
+            $crate::mutate(data, size, max_size, seed)
+        });
+    };
+}
 
 /// Limits that an input of this length may well pass.
 pub fn tight_limits(length: usize) -> Limits {

@@ -1,152 +1,109 @@
 //! What must hold for any bytes on any wire.
 
-use std::collections::BTreeMap;
-
-use toolwire_core::assembler::Assembler;
-use toolwire_core::calls::Verdict;
-use toolwire_core::event::{Event, Reason};
 use toolwire_core::limits::Limits;
-use toolwire_core::relay::{Question, Relay};
-use toolwire_core::reply::{Options, Reply};
-use toolwire_core::wires::Wire;
+use toolwire_core::model::event::{Broken, Correction};
 
-use crate::{ROOMY, chunks, is_json, tight_limits};
+use crate::client::{self, Reading, json};
+use crate::drive::{Mode, Relayed, Run, Settled, mend};
+use crate::tight_limits;
 
-#[derive(Debug, PartialEq)]
-struct WholeCall {
-    choice: i64,
-    /// Left out where the relay may give another.
-    id: Option<String>,
-    name: String,
-    arguments: String,
-}
+/// The relay may write this many bytes for each that it reads, as a call of 20 bytes needs four events on Responses.
+const MOST_GROWTH: usize = 60;
 
-#[derive(Debug, PartialEq)]
-struct Outcome {
-    events: Vec<String>,
-    /// By choice and index.
-    calls: Vec<WholeCall>,
-    broken: usize,
-    reason: Reason,
-}
+pub fn check(wire: &str, body: &[u8]) {
+    // One mode for each input keeps the fuzzer fast, and its length picks that mode.
+    let mode = [Mode::Plain, Mode::Live, Mode::Plain, Mode::ApproveAll, Mode::RefuseSome][body.len() % 5];
+    let limits = if body.len().is_multiple_of(7) { tight_limits(body.len()) } else { Limits::default() };
+    let run = Run { wire, limits, in_chunks: false, fast_path: true };
 
-fn text(bytes: &[u8]) -> &str {
-    str::from_utf8(bytes).expect("text is UTF-8")
-}
+    let (assembled, relayed) = (run.assemble(body), run.relay(body, mode));
+    let in_chunks = Run { in_chunks: true, ..run };
+    assert_eq!(assembled, in_chunks.assemble(body), "chunking changes no event");
+    assert_eq!(relayed, in_chunks.relay(body, mode), "chunking changes nothing in the relay");
+    let slow = Run { fast_path: false, ..run };
+    assert_eq!(assembled, slow.assemble(body), "the fast path changes no event");
+    assert_eq!(relayed, slow.relay(body, mode), "the fast path changes nothing in the relay");
+    assert!(relayed.bytes.0.len() <= 2000 + MOST_GROWTH * body.len(), "the output is a small multiple of the input");
 
-fn describe(event: &Event, reply: &Reply) -> String {
-    let piece = |range: &std::ops::Range<usize>| String::from_utf8_lossy(&reply.events.text[range.clone()]);
-    match event {
-        Event::Text { kind, choice, text } => format!("{kind:?} {choice} {}", piece(text)),
-        Event::Started { call, name } => format!("started {call} {name}"),
-        Event::Delta { call, text } => format!("delta {call} {}", piece(text)),
-        Event::Settled { call } => {
-            let call = &reply.calls[*call];
-            let arguments = String::from_utf8_lossy(call.arguments.settled());
-            format!("{:?} {} {} {} {} {arguments}", call.verdict, call.choice, call.index, call.id, call.name)
-        }
-        Event::Item(item) => {
-            let json = String::from_utf8_lossy(&item.json);
-            assert!(is_json(&json), "an item is JSON");
-            format!("item {} {json}", item.needs_result)
-        }
-        Event::Notice { call, correction } => format!("notice {call:?} {correction:?}"),
-        Event::Finish => format!("finish {:?} {} {}", reply.fault, reply.response_id, reply.usage.escape_ascii()),
-    }
-}
-
-fn outcome(reply: &Reply) -> Outcome {
-    let list = &reply.events.list;
-    let finish = list.iter().position(|event| matches!(event, Event::Finish));
-    assert_eq!(finish, Some(list.len() - 1), "Finish comes once, last");
-    let mut settled = BTreeMap::new();
-    for event in list {
-        if let Event::Settled { call } = event {
-            let call = &reply.calls[*call];
-            assert!(settled.insert((call.choice, call.index), call).is_none(), "each index is given once");
+    // A resumed stream starts in the middle of its grammar.
+    if !relayed.outcome.is_resumed {
+        let reading = client::read(wire, &relayed.bytes.0, relayed.is_binary);
+        let reading = reading.unwrap_or_else(|rule| panic!("{mode:?} breaks the rule that {rule}:\n{:?}", relayed.bytes));
+        check_reading(&reading, &relayed, mode);
+        if mode == Mode::Plain && limits == Limits::default() {
+            check_decoding(run, &assembled, &relayed);
         }
     }
-    let whole = settled.values().filter(|call| call.verdict == Verdict::Whole).map(|call| {
-        let arguments = text(call.arguments.settled());
-        let is_object = is_json(arguments) && arguments.trim_start().starts_with('{');
-        assert!(is_object || call.arguments.custom, "arguments are an object: {arguments}");
-        assert!(!call.id.is_empty() && !call.name.is_empty(), "a call has an ID and a name");
-        let id = (!call.made_up_id && !call.shares_id).then(|| call.id.clone());
-        // Gemini's arguments go out as part of a frame's own JSON, which has one line.
-        let arguments = if reply.wire == Wire::Gemini {
-            arguments.replace(['\n', '\r'], " ").trim().into()
-        } else {
-            arguments.into()
-        };
-        WholeCall { choice: call.choice, id, name: call.name.clone(), arguments }
-    });
-    let calls: Vec<_> = whole.collect();
-    let events = list.iter().map(|event| describe(event, reply)).collect();
-    Outcome { events, broken: settled.len() - calls.len(), calls, reason: reply.reason() }
+    check_mending(wire, body, mode);
 }
 
-fn assemble<'a>(wire: Wire, limits: Limits, chunks: impl IntoIterator<Item = &'a [u8]>) -> Outcome {
-    let mut assembler = Assembler::new(wire, Options { text: true, previews: true, turn: true }, limits);
-    chunks.into_iter().for_each(|chunk| assembler.feed(chunk));
-    assembler.close();
-    let turn = String::from_utf8_lossy(&wire.turn(assembler.reply())).into_owned();
-    assert!(is_json(&turn), "the turn is JSON: {turn}");
-    let mut outcome = outcome(assembler.reply());
-    outcome.events.push(turn);
-    outcome
+fn is_sentence(arguments: &str) -> bool {
+    arguments.trim_matches('"').ends_with('.') && !arguments.contains(['{', '['])
 }
 
-fn relay<'a>(
-    wire: Wire,
-    limits: Limits,
-    refuse: bool,
-    chunks: impl IntoIterator<Item = &'a [u8]>,
-) -> (Vec<u8>, Outcome) {
-    let mut relay = Relay::new(wire, limits);
-    let mut refusal = |_: Question| Some("no".to_owned());
-    for chunk in chunks {
-        relay.feed(chunk, if refuse { Some(&mut refusal) } else { None });
+fn same_arguments(one: &str, other: &str) -> bool {
+    one == other || json::parse(one.as_bytes()).is_some_and(|one| Some(one) == json::parse(other.as_bytes()))
+}
+
+fn is_read_as(sent: &Settled, read: &client::Call) -> bool {
+    (sent.choice, &sent.name, sent.is_custom) == (read.choice, &read.name, read.is_custom)
+        && read.id.as_ref().is_none_or(|id| *id == sent.id)
+        && same_arguments(&sent.arguments, &read.arguments)
+}
+
+/// A client can run the whole calls that the relay reports, and no other.
+fn check_reading(reading: &Reading, relayed: &Relayed, mode: Mode) {
+    let outcome = &relayed.outcome;
+    let may_run = |call: &&client::Call| call.is_custom || !(call.is_incomplete || is_sentence(&call.arguments));
+    let runnable: Vec<_> = reading.calls.iter().filter(may_run).collect();
+    if matches!(mode, Mode::ApproveAll | Mode::RefuseSome) {
+        let is_approved = |read| relayed.approved.iter().any(|sent| is_read_as(sent, read));
+        assert!(reading.calls.iter().all(is_approved), "the hook approved each call as it is: {relayed:?}");
     }
-    relay.close(if refuse { Some(&mut refusal) } else { None });
-    (relay.output().into(), outcome(relay.reply()))
+    // What went out early can't be taken back, so then an error stands for the correction.
+    let was_withdrawn = outcome.calls.iter().any(|call| call.broken == Some(Broken::Withdrawn));
+    let may_resume = outcome.is_background && !outcome.has_terminal_event;
+    if (relayed.failed && (mode == Mode::Live || was_withdrawn)) || (outcome.has_fault && mode == Mode::Live) || may_resume {
+        return;
+    }
+    let whole: Vec<_> = outcome.whole_calls().collect();
+    let is_read = whole.iter().zip(&runnable).all(|(sent, read)| is_read_as(sent, read));
+    if relayed.failed {
+        let is_whole = |read: &&client::Call| whole.iter().any(|sent| is_read_as(sent, read));
+        assert!(runnable.iter().all(is_whole), "{mode:?}: a client reads only whole calls: {relayed:?}");
+    } else {
+        assert!(is_read && whole.len() == runnable.len(), "{mode:?}: a client reads the whole calls: {relayed:?}");
+        assert!(!reading.has_open_call, "{mode:?}: each call ends: {relayed:?}");
+    }
 }
 
-fn without_comments(stream: &[u8]) -> Vec<String> {
-    let lines = stream.split(|byte| matches!(byte, b'\n' | b'\r')).filter(|line| !matches!(line, [] | [b':', ..]));
-    lines.map(|line| String::from_utf8_lossy(line).into_owned()).collect()
+/// A second toolwire behind the relay reads the same calls and text.
+fn check_decoding(run: Run, assembled: &crate::drive::Outcome, relayed: &Relayed) {
+    let received = run.assemble(&relayed.bytes.0);
+    let succeeds = received.reason.is_success();
+    assert!(assembled.reason.is_success() || !succeeds, "a failure is not relayed as a success: {relayed:?}");
+    if relayed.failed && !assembled.has_fault {
+        return assert!(received.has_fault, "the relay's error is read as one: {relayed:?}");
+    }
+    let (sent, got): (Vec<_>, Vec<_>) = (assembled.whole_calls().collect(), received.whole_calls().collect());
+    let is_same = |(sent, got): (&&Settled, &&Settled)| {
+        (sent.choice, &sent.name) == (got.choice, &got.name) && same_arguments(&sent.arguments, &got.arguments)
+    };
+    assert!(sent.len() == got.len() && sent.iter().zip(&got).all(is_same), "the same calls: {sent:?} {got:?} {relayed:?}");
+    assert_eq!(received.text, assembled.text, "the same text: {relayed:?}");
 }
 
-fn check_chunking(wire: Wire, limits: Limits, body: &[u8]) -> (Outcome, Vec<u8>) {
-    let (assembled, relayed) = (assemble(wire, limits, [body]), relay(wire, limits, false, [body]));
-    assert_eq!(assembled, assemble(wire, limits, chunks(body)), "chunking changes no event");
-    assert!(relayed == relay(wire, limits, false, chunks(body)), "chunking changes no relayed byte");
-    (assembled, relayed.0)
-}
-
-pub fn check(wire: Wire, body: &[u8]) {
-    check_chunking(wire, tight_limits(body.len()), body);
-    let (assembled, relayed) = check_chunking(wire, ROOMY, body);
-
-    let mut received = assemble(wire, ROOMY, [&relayed[..]]);
-    for (got, sent) in received.calls.iter_mut().zip(&assembled.calls) {
-        got.id = sent.id.as_ref().and(got.id.take());
+/// A mended body holds the calls that were reported, and needs no more mending.
+fn check_mending(wire: &str, body: &[u8], mode: Mode) {
+    let mended = mend(wire, body, mode);
+    if mended.failed || (mended.outcome.has_fault && mended.bytes.0 == body) {
+        return;
     }
-    assert_eq!(received.calls, assembled.calls, "the relayed bytes hold the same whole calls");
-    assert_eq!(received.broken, 0, "no broken call is relayed");
-    assert!(assembled.reason.is_success() || !received.reason.is_success(), "a failure is not relayed as a success");
-
-    let (twice, _) = relay(wire, ROOMY, false, [&relayed[..]]);
-    let (mut once, mut twice) = (without_comments(&relayed), without_comments(&twice));
-    // A frame for a block that never started keeps its index. Once that is another block's, it moves up to that block.
-    if matches!(wire, Wire::Anthropic | Wire::Responses) {
-        once.sort();
-        twice.sort();
-    }
-    for line in 0..once.len().max(twice.len()) {
-        assert_eq!(twice.get(line), once.get(line), "relaying twice equals relaying once");
-    }
-
-    let (screened, _) = relay(wire, ROOMY, true, [body]);
-    let leaked = assemble(wire, ROOMY, [&screened[..]]);
-    assert!(leaked.calls.is_empty() && leaked.broken == 0, "no part of a refused call is relayed");
+    assert!(mended.bytes.0.len() <= MOST_GROWTH * body.len(), "the body is a small multiple of the input");
+    let again = mend(wire, &mended.bytes.0, Mode::Plain);
+    let described = |call: &Settled| (call.choice, call.name.clone(), json::parse(call.arguments.as_bytes()));
+    let [reported, found] = [&mended, &again].map(|each| each.outcome.whole_calls().map(described).collect::<Vec<_>>());
+    assert_eq!(found, reported, "{mode:?}: the body holds the calls that were reported: {mended:?}");
+    let is_lasting = |notice: &Correction| matches!(notice, Correction::CallInText | Correction::IncompleteItem);
+    assert!(again.outcome.notices.iter().all(is_lasting), "{mode:?}: nothing is left to correct: {mended:?} {again:?}");
 }

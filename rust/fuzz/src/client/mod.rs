@@ -1,0 +1,73 @@
+//! A strict client for each wire, on serde_json. It shares no code with the core, and is the judge of what the relay writes.
+//!
+//! Frames that the relay does not know pass as they came, so a grammar covers the framing, the calls, and the indexes
+//! that keep blocks apart. It says nothing of other fields.
+
+mod blocks;
+mod chat;
+mod gemini;
+pub mod json;
+mod responses;
+mod sse;
+
+use serde_json::Value;
+
+use crate::eventstream;
+
+/// The rule that a stream breaks.
+pub type Checked<T = ()> = Result<T, String>;
+
+fn require(holds: bool, rule: &str) -> Checked {
+    if holds { Ok(()) } else { Err(rule.into()) }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Call {
+    pub choice: i64,
+    /// Gemini's calls and Chat's legacy ones may have none.
+    pub id: Option<String>,
+    pub name: String,
+    pub arguments: String,
+    pub is_custom: bool,
+    /// Anthropic's mark on a block that is not to be run.
+    pub is_incomplete: bool,
+}
+
+/// What a client that appends deltas has at the end.
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub calls: Vec<Call>,
+    /// Whether a call has its header, and not its end.
+    pub has_open_call: bool,
+}
+
+/// A frame's `event:` line or event type, and its payload.
+pub struct Frame {
+    pub name: String,
+    pub payload: Value,
+}
+
+fn label(value: &Value, rule: &str) -> Checked<String> {
+    value.as_str().filter(|text| !text.is_empty()).map(String::from).ok_or_else(|| rule.into())
+}
+
+fn list(value: &Value) -> &[Value] {
+    value.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn read(wire: &str, stream: &[u8], is_binary: bool) -> Checked<Reading> {
+    let frames = if is_binary { eventstream::frames(stream)? } else { sse::frames(stream, wire == "gemini")? };
+    let reading = match wire {
+        "responses" => responses::read(&frames),
+        "chat" => chat::read(&frames),
+        "anthropic" => blocks::read_anthropic(&frames),
+        "gemini" => gemini::read(&frames),
+        "converse" => blocks::read_converse(&frames),
+        "interactions" => blocks::read_interactions(&frames),
+        _ => unreachable!("{wire} has no grammar"),
+    }?;
+    let mut ids = std::collections::BTreeSet::new();
+    let ids_are_unique = reading.calls.iter().all(|call| call.id.as_ref().is_none_or(|id| ids.insert((call.choice, id))));
+    require(ids_are_unique, "each call of a choice has its own ID")?;
+    Ok(reading)
+}

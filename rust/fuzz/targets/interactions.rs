@@ -1,0 +1,3 @@
+#![no_main]
+
+toolwire_fuzz::json_target!(|body| toolwire_fuzz::stream::check("interactions", body));
