@@ -1,51 +1,90 @@
-"""Writes each target's first inputs, from tests/cases, and a dictionary of the words that the core looks for."""
+"""Writes each target's first inputs, from the tests, and a dictionary of the words that the core looks for.
+
+Usage: python seed.py FOLDER. It needs the test dependencies.
+"""
 
 import json
 import re
+import sys
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 
-FUZZ = Path(__file__).parent
-CASES = FUZZ.parents[1] / "tests/cases"
-FRAMING = [
-    "data: ",
-    "event: ",
-    "error: ",
-    "id: ",
-    "retry: ",
-    ": ",
-    "\r\n",
-    "\n\n",
-    "\ufeff",
-    "\\ud83d",
-    "\\ude00",
-    "1e-9",
-]
+ROOT = Path(__file__).parents[2]
+sys.path.insert(0, str(ROOT))
+
+from tests.data import CASES, LLAMACPP_CASES, REQUEST_CASES, STREAM_CASES, read_lines  # noqa: E402
+from tests.streams import build, eventstream, odd_calls  # noqa: E402
+from tests.streams import test_anthropic, test_chat, test_converse, test_gemini, test_interactions, test_responses  # noqa: E402
+
+FRAMING = ["data: ", "event: ", "error: ", "id: ", "retry: ", ": ", "\r\n", "\n\n", "\ufeff"]
+VALUES = ["\\ud83d", "\\ude00", "1e-9", "NaN", "-Infinity", "<tool_call>"]
+ROWS = {
+    "responses": test_responses.ROWS,
+    "chat": test_chat.ROWS,
+    "anthropic": test_anthropic.ROWS,
+    "gemini": test_gemini.ROWS,
+    "converse": test_converse.ROWS,
+    "interactions": test_interactions.ROWS,
+}
 
 
-def write_seed(target: str, name: str, text: str) -> None:
-    folder = FUZZ / "corpus" / target
-    folder.mkdir(parents=True, exist_ok=True)
-    (folder / name.replace("/", "-")).write_bytes(text.encode())
+def streams() -> Iterator[tuple[str, bytes]]:
+    for case in STREAM_CASES + LLAMACPP_CASES:
+        yield case["wire"], case["body"].encode()
+    for group in read_lines(CASES / "extra_payloads.jsonl"):
+        if group["wire"] != "converse":
+            yield group["wire"], "".join(f"data: {json.dumps(each)}\n\n" for each in group["payloads"]).encode()
+    for wire in build.WIRES:
+        yield wire, build.reply(wire, build.text(wire, 0, "Hi"), *build.long_call(wire, 1, 14))
+        yield from ((wire, build.START[wire] + row.values[0][0]) for row in ROWS[wire])
+        yield from ((wire, build.reply(wire, frames)) for frames in odd_calls.FRAMES[wire])
+        yield from ((wire, build.encode(reply)) for reply in odd_calls.BODIES[wire])
+    yield "responses", build.numbered(build.reply("responses", *build.long_call("responses", 0, 14)))
 
 
-def write_seeds() -> None:
-    for case in map(json.loads, (CASES / "streams.jsonl").read_bytes().splitlines()):
-        write_seed(case["wire"], case["name"], case["body"])
-        write_seed("frames", case["name"], case["body"][:400])
-    for group in map(json.loads, (CASES / "extra_payloads.jsonl").read_bytes().splitlines()):
-        write_seed(group["wire"], group["name"], "".join(f"data: {json.dumps(each)}\n\n" for each in group["payloads"]))
-    for case in map(json.loads, (CASES / "requests.jsonl").read_bytes().splitlines()):
-        write_seed("rewrite", case["name"], case["body"])
-        write_seed("json", case["name"], case["body"])
+def as_text(binary: bytes) -> bytes:
+    """A binary stream's events as SSE text, which the `converse` target frames again."""
+    frames = []
+    for message in eventstream.messages(binary):
+        name = message.headers.get(":event-type") or message.headers[":exception-type"]
+        frames.append(b"event: %b\ndata: %b\n\n" % (name.encode(), message.payload))
+    return b"".join(frames)
 
 
-def write_dictionary() -> None:
-    source = "".join(path.read_text("utf-8") for path in (FUZZ.parent / "core/src").rglob("*.rs"))
+def seeds() -> dict[str, list[bytes]]:
+    found = defaultdict(list)
+    for wire, body in streams():
+        if eventstream.is_binary(body):
+            found["converse"].append(as_text(body))
+            found["eventstream"].append(body)
+            continue
+        found[wire].append(body)
+        found["frames"].append(body[:400])
+        if wire == "anthropic":
+            found["invoke"].append(body)
+            found["eventstream"].append(eventstream.from_sse(body))
+    requests = REQUEST_CASES + read_lines(CASES / "histories.jsonl")
+    found["rewrite"] = [case["body"].encode() for case in requests]
+    found["json"] = [*found["rewrite"], b'{"a":[NaN,Infinity,-Infinity,1e999]}']
+    return found
+
+
+def dictionary() -> str:
+    source = "".join(path.read_text("utf-8") for path in (ROOT / "rust/core/src").rglob("*.rs"))
     names = sorted(set(re.findall(r'"([\w.]{2,50})"', source)))
-    words = [*FRAMING, *names, *(f'"{name}":' for name in names)]
+    words = [*FRAMING, *VALUES, *names, *(f'"{name}":' for name in names)]
     spelled = ("".join(f"\\x{byte:02x}" for byte in word.encode()) for word in words)
-    (FUZZ / "corpus/dictionary").write_text("".join(f'"{word}"\n' for word in spelled))
+    return "".join(f'"{word}"\n' for word in spelled)
 
 
-write_seeds()
-write_dictionary()
+def main(folder: Path) -> None:
+    for target, bodies in seeds().items():
+        (folder / target).mkdir(parents=True, exist_ok=True)
+        for number, body in enumerate(bodies):
+            (folder / target / f"seed-{number:04}").write_bytes(body)
+    (folder / "dictionary").write_text(dictionary())
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]))

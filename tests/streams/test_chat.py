@@ -356,7 +356,10 @@ MESSAGES = [
 ]
 
 
-@table(*INDEXES, *IDS_AND_NAMES, *SHAPES, *ENDS, *MESSAGES)
+ROWS = [*INDEXES, *IDS_AND_NAMES, *SHAPES, *ENDS, *MESSAGES]
+
+
+@table(*ROWS)
 def test_rule(core, arguments, outcome):
     check(core, "chat", *arguments, **outcome)
 

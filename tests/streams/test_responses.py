@@ -330,6 +330,9 @@ ROUTING = [
 ]
 
 
-@table(*AUTHORITY, *ROUTING)
+ROWS = [*AUTHORITY, *ROUTING]
+
+
+@table(*ROWS)
 def test_rule(core, arguments, outcome):
     check(core, "responses", *arguments, **outcome)

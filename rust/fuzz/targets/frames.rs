@@ -2,8 +2,8 @@
 #![no_main]
 
 use toolwire_core::limits::Limits;
-use toolwire_core::sse::frames::FrameParser;
-use toolwire_fuzz::{ROOMY, chunks, tight_limits};
+use toolwire_core::framing::whatwg::FrameParser;
+use toolwire_fuzz::{chunks, tight_limits};
 
 /// Event, data, ID and retry.
 type Frame = (String, String, String, Option<u64>);
@@ -52,7 +52,7 @@ fn parse<'a>(limits: Limits, chunks: impl IntoIterator<Item = &'a [u8]>) -> (Vec
 
 libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let (expected, tight) = ((by_the_standard(body), false), tight_limits(body.len()));
-    assert_eq!(parse(ROOMY, [body]), expected);
-    assert_eq!(parse(ROOMY, chunks(body)), expected);
+    assert_eq!(parse(Limits::default(), [body]), expected);
+    assert_eq!(parse(Limits::default(), chunks(body)), expected);
     assert_eq!(parse(tight, chunks(body)), parse(tight, [body]));
 });
