@@ -14,8 +14,17 @@ ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT))
 
 from tests.data import CASES, LLAMACPP_CASES, REQUEST_CASES, STREAM_CASES, read_lines  # noqa: E402
-from tests.streams import build, eventstream, odd_calls  # noqa: E402
-from tests.streams import test_anthropic, test_chat, test_converse, test_gemini, test_interactions, test_responses  # noqa: E402
+from tests.streams import (  # noqa: E402  # noqa: E402
+    build,
+    eventstream,
+    odd_calls,
+    test_anthropic,
+    test_chat,
+    test_converse,
+    test_gemini,
+    test_interactions,
+    test_responses,
+)
 
 FRAMING = ["data: ", "event: ", "error: ", "id: ", "retry: ", ": ", "\r\n", "\n\n", "\ufeff"]
 VALUES = ["\\ud83d", "\\ude00", "1e-9", "NaN", "-Infinity", "<tool_call>"]

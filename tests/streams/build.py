@@ -102,19 +102,19 @@ def incomplete(*output, reason="max_output_tokens"):
     return event("response.incomplete", response=response("incomplete", list(output), incomplete_details=details))
 
 
-def message_item(text):
+def message_item(text, n=0):
     content = [] if text is None else [{"type": "output_text", "text": text, "annotations": []}]
-    return {"type": "message", "id": "msg_1", "role": "assistant", "content": content}
+    return {"type": "message", "id": f"msg_{n + 1}", "role": "assistant", "content": content}
 
 
 def message_frames(n, text):
     """A message's header, its text and its end."""
-    place = {"item_id": "msg_1", "content_index": 0}
+    place = {"item_id": f"msg_{n + 1}", "content_index": 0}
     part = about(n, "content_part.added", part=message_item("")["content"][0], **place)
     return (
-        item_event("added", n, message_item(None)) + part,
+        item_event("added", n, message_item(None, n)) + part,
         about(n, "output_text.delta", delta=text, **place),
-        item_event("done", n, message_item(text)),
+        item_event("done", n, message_item(text, n)),
     )
 
 

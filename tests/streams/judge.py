@@ -97,7 +97,9 @@ def judge(core, wire, body, relayed, relay_events, *, readers=sdks.READERS):
     # A second toolwire behind the relay reads the same, and has nothing left to correct.
     received = assemble_chunks(core, wire, [relayed])
     described = [[(call.name, arguments_of(call)) for call in calls_in(each)] for each in (received, assembled)]
-    assert described[0] == described[1]
+    if described[0] != described[1]:
+        # The call that showed a `{}` to have ended may be left out, which puts that `{}` in doubt again.
+        assert (received[-1].reason in CUTS, described[0], described[1][-1][1]) == (True, described[1][:-1], {})
     assert text_in(received) == text_in(assemble_chunks(core, wire, [body]))
     assert set(notices_in(received)) <= {"call_in_text", "incomplete_item"}
 

@@ -148,15 +148,14 @@ def _joined(calls):
 
 
 def _append_anthropic(events):
-    calls, latest = [], None
+    calls, by_index = [], {}
     for event in events:
         if event["type"] == "content_block_start":
             started = [list(call) for call in _tool_uses([event["content_block"]])]
             calls += started
-            latest = started[0] if started else None
-        elif event["type"] == "content_block_delta" and "partial_json" in event["delta"] and latest:
-            # LangChain gives arguments to the latest block, whatever their index.
-            latest.append(event["delta"]["partial_json"])
+            by_index[event["index"]] = started[0] if started else []
+        elif event["type"] == "content_block_delta" and "partial_json" in event["delta"]:
+            by_index[event["index"]].append(event["delta"]["partial_json"])
     return Reading(_joined(calls))
 
 

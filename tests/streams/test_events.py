@@ -114,8 +114,8 @@ def test_text_is_not_given_again_by_its_item_or_the_terminal_event(core):
 def test_text_is_given_once_though_its_item_id_changes_on_every_event(core):
     thought = {"type": "reasoning", "id": "rs_1", "summary": [{"type": "summary_text", "text": "Hm"}]}
     body = CREATED + about(0, "reasoning_summary_text.delta", delta="Hm", item_id="rs_1")
-    body += item_event("done", 0, thought) + text("responses", 1, "Hi") + completed(thought, message_item("Hi"))
-    body = re.sub(rb"rs_1|msg_1", lambda found: b"%0400d" % found.start(), body)
+    body += item_event("done", 0, thought) + text("responses", 1, "Hi") + completed(thought, message_item("Hi", 1))
+    body = re.sub(rb"rs_1|msg_2", lambda found: b"%0400d" % found.start(), body)
     assert assemble(core, "responses", body)[:-1] == [Reasoning("Hm"), Text("Hi")]
 
 

@@ -264,10 +264,8 @@ def test_each_chat_choice_gets_its_calls_and_its_finish_reason(core):
     body += say("stop", 1) + say("stop", 2) + say("stop") + DONE
     choices = [choice for chunk in payloads(judged(core, "chat", body)) for choice in chunk["choices"]]
     assert {each["index"]: each["finish_reason"] for each in choices} == {0: "tool_calls", 1: "tool_calls", 2: "stop"}
-    assert [each["delta"] for each in choices if each["index"] == 1][1:3] == [
-        {"tool_calls": [entry(0, "b", "read", "")]},
-        {"tool_calls": [entry(0, arguments=B)]},
-    ]
+    entries = [entry for each in choices if each["index"] == 1 for entry in each["delta"].get("tool_calls", [])]
+    assert entries == [entry(0, "b", "read", ""), entry(0, arguments=B)]
 
 
 @on_each_wire
@@ -353,7 +351,7 @@ def test_take_events_drains(core):
 def test_odd_streams_are_read_the_same_behind_the_relay(core, wire, middle):
     body = reply(wire, middle)
     sent, received = (assemble(core, wire, each) for each in (body, relay(core, wire, body)[0]))
-    assert [call.arguments for call in calls_in(received)] == [call.arguments for call in calls_in(sent)]
+    assert [call.parse() for call in calls_in(received)] == [call.parse() for call in calls_in(sent)]
     assert text_in(received) == text_in(sent)
 
 

@@ -177,7 +177,9 @@ def test_responses_item_ids_are_unique(core):
         added(n, id="msg_1") + delta(n, text, item_id="msg_1") + item_done(n, text, id="msg_1")
         for n, text in [(1, A), (2, B)]
     ]
-    body = reply("responses", text("responses", 0, "Hi"), *calls, text("responses", 3, "there"))
+    body = reply(
+        "responses", text("responses", 0, "Hi"), *calls, text("responses", 3, "there").replace(b"msg_4", b"msg_1")
+    )
     check_responses_fields(judged(core, "responses", body))
 
 

@@ -31,7 +31,6 @@ from .build import (
     item_done,
     json_delta,
     message_end,
-    message_frames,
     message_item,
     numbered,
     open_call,
@@ -74,9 +73,8 @@ def background_response(layout, order):
     runs, output = [], []
     for n, entry in enumerate(layout):
         if entry == "text":
-            body = b"".join(message_frames(n, f"<{n}>")).replace(b"msg_1", b"msg_%d" % n)
-            runs.append([frame("responses", payload) for payload in payloads(body)])
-            output.append(message_item(f"<{n}>") | {"id": f"msg_{n}"})
+            runs.append([frame("responses", payload) for payload in payloads(text("responses", n, f"<{n}>"))])
+            output.append(message_item(f"<{n}>", n))
         else:
             arguments, pieces = arguments_and_pieces(n, entry)
             deltas = [delta(n, piece) for piece in pieces]

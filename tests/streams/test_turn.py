@@ -60,9 +60,9 @@ def test_responses(core):
         + call("responses", 2, B1)
         + text("responses", 3, "Hi")
     )
-    expected = [thought, item(1, A, status="completed"), message_item("Hi")]
+    expected = [thought, item(1, A, status="completed"), message_item("Hi", 3)]
     assert turn(core, "responses", body + completed()) == expected
-    assert turn(core, "responses", body + completed(thought, item(1), item(2, B1), message_item("Hi"))) == expected
+    assert turn(core, "responses", body + completed(thought, item(1), item(2, B1), message_item("Hi", 3))) == expected
 
 
 def test_chat(core):
