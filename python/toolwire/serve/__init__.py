@@ -1,66 +1,81 @@
-"""The sidecar: a reverse proxy to one upstream, with toolwire on the way. It needs the `serve` extra."""
+"""The sidecar: a reverse proxy with toolwire on the way. The proxy itself is in Rust, in rust/sidecar."""
 
-import json
 import os
 import signal
 import sys
-import tempfile
 import threading
-from contextlib import ExitStack, suppress
-from typing import Any
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from types import ModuleType
 
-import uvicorn
-from uvicorn.config import LOGGING_CONFIG
-
-from ._app import SETTINGS, Sidecar
-from ._metrics import SHARED_FOLDER
+from ..gateway._options import OnCall, OnEvent, Options, Target
+from ._policy import Policy
+from ._settings import check_settings, load_hooks
 
 __all__ = ["run"]
 
+_SIGNAL_CHECK_SECONDS = 0.1
+
 
 def run(
-    upstream: str,
+    upstream: str | Sequence[str],
     host: str = "127.0.0.1",
     port: int = 8080,
     workers: int = 1,
-    target: str | None = None,
-    repair: bool = False,
+    target: Target = None,
+    repair: bool | None = None,
     timeout: float = 600,
+    *,
+    drain: float = 25,
+    proxy: str | None = None,
+    hooks: str | ModuleType | None = None,
+    on_call: OnCall = None,
+    on_event: OnEvent = None,
+    live: bool = False,
+    capture: str | os.PathLike[str] | None = None,
+    body_memory: int = 256,
 ) -> None:
-    """Serves until SIGTERM or Ctrl-C, then lets open streams finish. `timeout` is the longest upstream silence.
+    """Serves until SIGTERM or Ctrl-C, and then gives open streams `drain` seconds to finish.
 
-    Raises ValueError for a bad setting, and exits the process if it can't listen.
+    The arguments are the flags of `toolwire serve`, and the hooks. Raises ValueError for a bad setting, such as an
+    address that it can't listen on, and ImportError if toolwire's native module is missing.
     """
-    if not 0 <= port < 65536 or workers < 1 or not timeout > 0:
-        raise ValueError("the port must be from 0 to 65535, and workers and timeout above 0")
-    settings: dict[str, Any] = {"upstream": upstream, "target": target, "repair": repair, "timeout": timeout}
-    app: Any = Sidecar(**settings)
+    from .._native import Sidecar
+
+    settings = check_settings(upstream, host, port, workers, timeout, drain, proxy, body_memory, capture, live)
+    options = Options(repair=repair, live=live, **load_hooks(hooks, target=target, on_call=on_call, on_event=on_event))
     _raise_open_file_limit()
+    with _catching_stop_signals() as signals:
+        sidecar = Sidecar(settings, Policy(options))
+        try:
+            _tell(f"listening on http://{sidecar.address}")
+            while not signals:
+                time.sleep(_SIGNAL_CHECK_SECONDS)
+            deadline = time.monotonic() + drain
+            is_idle = sidecar.drain(0)
+            _tell(f"stopping; open requests have {drain:g} s to finish")
+            # A second signal brings the deadline forward.
+            while not is_idle and len(signals) == 1 and time.monotonic() < deadline:
+                is_idle = sidecar.drain(_SIGNAL_CHECK_SECONDS)
+        finally:
+            sidecar.stop()
+
+
+def _tell(message: str) -> None:
+    print(f"toolwire serve: {message}", file=sys.stderr, flush=True)
+
+
+@contextmanager
+def _catching_stop_signals() -> Iterator[list[int]]:
+    """Gives a list that the signals are added to as they come. Only the main thread can catch any."""
+    received: list[int] = []
     with ExitStack() as cleanup:
-        if workers > 1:
-            app = "toolwire.serve._app:from_environment"
-            os.environ[SETTINGS] = json.dumps(settings)
-            os.environ[SHARED_FOLDER] = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="toolwire-metrics-"))
-            cleanup.callback(os.environ.pop, SHARED_FOLDER)
         if threading.current_thread() is threading.main_thread():
-            # uvicorn raises the signal again once it has drained; as an interrupt, that makes `run` return.
-            cleanup.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, signal.default_int_handler))
-        loggers = {**LOGGING_CONFIG["loggers"], "toolwire": {"handlers": ["default"], "level": "INFO"}}
-        uvicorn.run(
-            app,
-            factory=workers > 1,
-            host=host,
-            port=port,
-            workers=workers,
-            lifespan="on",
-            ws="none",
-            log_config={**LOGGING_CONFIG, "loggers": loggers},
-            access_log=False,  # A query can hold a key.
-            proxy_headers=False,
-            server_header=False,
-            date_header=False,
-            timeout_keep_alive=75,  # Longer than nginx's 60 s, so that it never reuses a connection that is closing.
-        )
+            for number in (signal.SIGTERM, signal.SIGINT):
+                previous = signal.signal(number, lambda number, _: received.append(number))
+                cleanup.callback(signal.signal, number, previous)
+        yield received
 
 
 def _raise_open_file_limit() -> None:

@@ -7,6 +7,8 @@ mod ids;
 mod input;
 mod iterators;
 mod relay;
+#[cfg(feature = "sidecar")]
+mod sidecar;
 mod strings;
 mod structs;
 mod values;
@@ -17,6 +19,9 @@ use pyo3::prelude::*;
 mod _native {
     #[pymodule_export]
     use crate::iterators::{events, frames, relay};
+    #[cfg(feature = "sidecar")]
+    #[pymodule_export]
+    use crate::sidecar::Sidecar;
     #[pymodule_export]
     use crate::{assembler::Assembler, frames::FrameParser, relay::Relay, relay::mend_reply};
 
