@@ -37,7 +37,8 @@ class LimitError(StreamError):
 
 
 _PASSING_FAULTS = frozenset(
-    {
+    word.lower()
+    for word in (
         *("overloaded_error", "api_error", "rate_limit_error", "timeout_error"),  # Anthropic
         *("server_error", "rate_limit_exceeded", "server_is_overloaded", "slow_down", "vector_store_timeout"),  # OpenAI
         *("UNAVAILABLE", "RESOURCE_EXHAUSTED", "INTERNAL", "DEADLINE_EXCEEDED"),  # Gemini
@@ -45,7 +46,7 @@ _PASSING_FAULTS = frozenset(
         *("modelStreamErrorException", "modelTimeoutException"),
         *("MALFORMED_FUNCTION_CALL", "malformed_tool_use", "malformed_model_output"),  # The next sample may be sound.
         *("408", "429", "500", "502", "503", "504", "529"),
-    }
+    )
 )
 
 
@@ -57,9 +58,8 @@ class ProviderError(StreamError):
         self.message = message
         self.type = type
         self.code = code
-        # Bedrock spells an exception's type with a capital in some frames.
-        spellings = {type, str(code), type and type[:1].lower() + type[1:]}
-        self.retryable = not _PASSING_FAULTS.isdisjoint(spellings)
+        # Case differs between Bedrock's frames, and between Gemini's two wires.
+        self.retryable = not _PASSING_FAULTS.isdisjoint({str(type).lower(), str(code).lower()})
 
 
 def provider_error(reported: Any) -> ProviderError:

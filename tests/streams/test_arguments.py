@@ -234,7 +234,7 @@ TOKEN = {"type": "max_tokens", "resumption": {"type": "available", "token": "t"}
 PAUSES = [
     *(("anthropic", message_end(word), "other") for word in ("pause_turn", "server_timeout", "compaction")),
     ("anthropic", message_end("max_tokens", TOKEN), "length"),
-    ("gemini", parts(finish="CONTINUATION"), "length"),
+    ("gemini", parts(finish="CONTINUATION"), "other"),
     ("interactions", interaction_end("requires_continuation"), "other"),
 ]
 

@@ -67,8 +67,8 @@ def test_each_piece_passes_at_once_but_the_one_that_closes_the_object(core, wire
     pieces = ['{"a":', '{"b":"}"', "}", ',"c":1', "}"]
     relayer, (start, *frames) = core.Relay(wire, live=True), call_frames(wire, 0, *pieces)
     sent = relayer.feed(START[wire] + start)
-    assert b"read" in sent
     answers = [relayer.feed(frame) for frame in frames[: len(pieces)]]
+    assert b"read" in answers[0]
     assert [pieces_in(wire, answer) for answer in answers] == [*([piece] for piece in pieces[:-1]), []]
     rest = relayer.feed(b"".join(frames[len(pieces) :]) + CLEAN_END[wire]) + relayer.close()
     assert pieces_in(wire, rest) == ["}"]

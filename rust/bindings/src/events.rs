@@ -131,6 +131,15 @@ pub fn error<'py>(py: Python<'py>, fault: &Fault) -> Object<'py> {
     errors.call_method1(class, (&fault.message,))
 }
 
+fn turn<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> Object<'py> {
+    let Some(json) = wire.turn(reply) else { return Ok(none(py)) };
+    let turn = read(&json, |turn| to_python(py, turn))?;
+    if wire == Wire::Converse {
+        py.import(intern!(py, "toolwire._blobs"))?.call_method1("decode_blobs", (&turn,))?;
+    }
+    Ok(turn)
+}
+
 fn finish<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> Object<'py> {
     static FINISH: Struct = Struct::named("Finish");
     let usage = usage(py, wire, reply)?;
@@ -138,7 +147,7 @@ fn finish<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> Object<'py> {
         Some(fault) => error(py, fault).and_then(|error| error.setattr("usage", &usage).map(|()| error))?,
         None => none(py),
     };
-    let turn = wire.turn(reply).map_or(Ok(none(py)), |turn| read(&turn, |turn| to_python(py, turn)))?;
+    let turn = turn(py, wire, reply)?;
     let (reason, provider_reason) =
         (common(py, reply.reason().name().as_bytes())?, optional(py, &reply.first_choice().provider_reason)?);
     FINISH.make(

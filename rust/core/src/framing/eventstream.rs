@@ -3,8 +3,6 @@
 //! A message is a prelude (its total length, its headers' length and their CRC32, each four bytes, big-endian), its
 //! headers, its payload, and the CRC32 of all before.
 
-use std::borrow::Cow;
-
 use super::frame::{Content, Frame};
 use crate::fault::Fault;
 use crate::json::{Document, Value, write};
@@ -126,8 +124,9 @@ pub fn open_chunk(frame: Frame) -> Result<Frame, Fault> {
 
 /// The model's own event inside a `chunk` of InvokeModelWithResponseStream: `{"bytes": "<base64>"}`.
 pub fn unwrap_chunk(chunk: Value) -> Result<Vec<u8>, Fault> {
-    let encoded: Cow<[u8]> = chunk.get("bytes").word();
-    base64_simd::STANDARD.decode_to_vec(encoded).map_err(|_| Fault::protocol("a chunk's bytes are not base64"))
+    let encoded = Some(chunk.get("bytes")).filter(|bytes| bytes.is_string());
+    let decoded = encoded.and_then(|bytes| base64_simd::STANDARD.decode_to_vec(bytes.word()).ok());
+    decoded.ok_or_else(|| Fault::protocol("a chunk's bytes are not base64"))
 }
 
 pub fn wrap_chunk(event: &[u8], out: &mut Vec<u8>) {

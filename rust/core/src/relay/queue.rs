@@ -96,6 +96,8 @@ pub struct Queue {
     announced: usize,
     /// One more than the last position whose arguments have begun.
     begun: usize,
+    /// The first call that went out whole.
+    first_sent: Option<usize>,
     /// The first call that can only be answered with an error.
     failure: Option<Failure>,
     /// The broken calls that the wire could not carry.
@@ -130,15 +132,16 @@ impl Queue {
 
     /// Whether a call that the client has was then withdrawn.
     pub fn has_sent_withdrawn(&self, reply: &Reply) -> bool {
-        let (Some(entry), Some(call)) = (self.entries.first(), reply.calls.first()) else { return false };
-        entry.sent == Sent::Whole && call.state != State::Whole
+        // Calls are withdrawn after their stop only all at once, so the first one that was sent tells.
+        self.first_sent.is_some_and(|position| reply.calls[position].state != State::Whole)
     }
 
     fn admit(&mut self, reply: &Reply) {
-        if self.entries.len() < reply.calls.len() {
-            self.entries.reserve_exact(usize::from(self.entries.is_empty()));
-            self.entries.resize_with(reply.calls.len(), Entry::default);
+        if self.entries.is_empty() {
+            // Most replies hold one call, and a `Vec` would make room for four.
+            self.entries.reserve_exact(reply.calls.len());
         }
+        self.entries.resize_with(reply.calls.len(), Entry::default);
     }
 
     /// Takes note of a frame that holds part of a call.
@@ -252,6 +255,11 @@ impl Queue {
     /// Whether a call's header came before the stream was resumed.
     fn came_headless(&self, position: usize, reply: &Reply) -> bool {
         reply.resumption == Resumption::Resumed && self.entries[position].origin != Origin::Header
+    }
+
+    /// Whether all of a call came before the stream was resumed, so that only the terminal event lists it.
+    fn was_delivered(&self, position: usize, reply: &Reply) -> bool {
+        reply.resumption == Resumption::Resumed && self.entries[position].origin == Origin::Listed
     }
 
     /// Whether a call's header goes out before the call has settled, if nothing else is in the way.
@@ -388,6 +396,9 @@ impl Queue {
             cx.indexes.displaced |= sent == Sent::Dropped && entry.sent == Sent::Nothing;
             self.held_bytes -= entry.live.as_ref().map_or(0, |live| live.held_bytes());
             entry.sent = sent;
+            if sent == Sent::Whole {
+                self.first_sent.get_or_insert(position);
+            }
             cx.reasons.follow_call(cx.reply.calls[position].choice, sent == Sent::Whole);
         }
         self.finished = end;
@@ -404,7 +415,9 @@ impl Queue {
             order.sort_by_key(|&(position, _)| own_stop(position));
         }
         let mut ceiling = latest;
-        for (position, number) in order.iter_mut().rev() {
+        for (position, number) in
+            order.iter_mut().rev().filter(|(position, _)| !self.was_delivered(*position, cx.reply))
+        {
             let stop = own_stop(*position).min(ceiling);
             *number = Some(stop);
             ceiling = stop - if has_had_header(*position) { 3 } else { 4 };
@@ -485,11 +498,11 @@ impl Queue {
             entry.event_members.retain(|(stage, _)| *stage != Stage::Stop);
         }
         let sent = if broken.is_some() { Sent::Broken } else { Sent::Whole };
-        if is_headless && entry.origin == Origin::Listed {
+        if self.was_delivered(position, cx.reply) {
             return sent;
         }
         let Context { reply, encoder, out, sequence, screened, style, live, .. } = cx;
-        let (entry, call) = (&*entry, &reply.calls[position]);
+        let (entry, call) = (&self.entries[position], &reply.calls[position]);
         let arguments = match (broken, &entry.live) {
             (Some(reason), _) => sentence(reason, style),
             _ if entry.incomplete && entry.streamed_bytes == 0 => b"",

@@ -187,6 +187,9 @@ impl Scheduler {
         let before = self.out.bytes.len();
         let mut w = Writer { out: &mut self.out, reply, number: None, screened: self.screened };
         self.encoder.see_call_frame(payload, summary, &mut w);
+        if !summary.calls.is_empty() && self.encoder.lacks_keys(payload.root) {
+            self.notice_missing_fields(reply);
+        }
         let has_content = self.encoder.has_content(payload.root);
         if has_content {
             let edits = self.encoder.place_calls(payload.root, &[], self.screened);
@@ -314,10 +317,16 @@ impl Scheduler {
             outcome = Outcome::Passed;
         }
         self.sequence.passed();
-        if lacked_something && !std::mem::replace(&mut self.noticed_missing_fields, true) {
-            reply.events.add_notice(None, Correction::MissingFields);
+        if lacked_something {
+            self.notice_missing_fields(reply);
         }
         outcome
+    }
+
+    fn notice_missing_fields(&mut self, reply: &mut Reply) {
+        if !std::mem::replace(&mut self.noticed_missing_fields, true) {
+            reply.events.add_notice(None, Correction::MissingFields);
+        }
     }
 
     #[inline]

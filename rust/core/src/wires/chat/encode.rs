@@ -23,6 +23,9 @@ struct ChoiceState {
     has_role: bool,
     /// Its first call went out as a `function_call`.
     is_legacy: bool,
+    has_header: bool,
+    /// Its latest `finish_reason` was `tool_calls`, whatever `native_finish_reason` said.
+    asks_for_calls: bool,
 }
 
 #[derive(Default)]
@@ -82,7 +85,9 @@ impl ChatEncoder {
     fn write_header(&mut self, out_call: &OutCall, w: &mut Writer) {
         let call = out_call.call;
         self.give_role(call.choice, w);
-        self.choices.get_or_default(call.choice).is_legacy |= out_call.index == 0 && call.kind == CallKind::Legacy;
+        let choice = self.choices.get_or_default(call.choice);
+        choice.has_header = true;
+        choice.is_legacy |= out_call.index == 0 && call.kind == CallKind::Legacy;
         self.fields_in_header.resize(w.reply.calls.len(), [0; 2]);
         self.fields_in_header[out_call.position] = call.extra.each_ref().map(Draft::count_members);
         self.write_entry(out_call, w, |entry| write_call(call, b"", entry), |legacy| write_function(call, b"", legacy));
@@ -107,7 +112,10 @@ impl Encoder for ChatEncoder {
     fn mend(&mut self, payload: Payload, _block: Option<PlacedBlock>, edits: &mut Edits, w: &mut Writer) -> bool {
         let (chunk, has_calls_to_lose) = (payload.root, !w.reply.calls.is_empty());
         for (index, choice) in choices(chunk) {
-            let delta = choice.get("delta");
+            let [delta, finish] = choice.pick(["delta", "finish_reason"]);
+            if has_calls_to_lose && !finish.is_empty() && w.reply.choice(index).is_some() {
+                self.choices.get_or_default(index).asks_for_calls = finish.is("tool_calls");
+            }
             if !delta.get("role").is_empty() && w.reply.choice(index).is_some() {
                 self.choices.get_or_default(index).has_role = true;
             }
@@ -182,9 +190,12 @@ impl Encoder for ChatEncoder {
     }
 
     fn agreed_reason(&self, choice: i64, has_whole_calls: bool, reply: &Reply) -> Option<&'static str> {
-        let is_legacy = self.choices.get(choice).is_some_and(|choice| choice.is_legacy);
+        let state = self.choices.get(choice);
+        let is_legacy = state.is_some_and(|state| state.is_legacy);
         match reply.given_reason(choice) {
             Reason::Other => None,
+            // OpenRouter shows a cut only as the native reason. Agents tell the model, but give up at `length`.
+            Reason::Length if state.is_some_and(|state| state.asks_for_calls && state.has_header) => Some("tool_calls"),
             Reason::Stop if !has_whole_calls => Some("stop"),
             Reason::Stop | Reason::ToolCalls => Some(if is_legacy { "function_call" } else { "tool_calls" }),
             reason => Some(reason.name()),

@@ -109,7 +109,10 @@ impl Encoder for GeminiEncoder {
         let mut calls = calls.iter();
         let all_are_written = candidates(chunk).all(|(choice, candidate)| {
             let mut call_parts = parts(candidate).items().filter(|&part| is_call(part));
-            call_parts.all(|part| calls.next().is_some_and(|call| call.call.choice == choice && is_written(part, call)))
+            call_parts.all(|part| {
+                let has_arguments = part.get(CALL_KEYS[0]).get("args").is_object();
+                calls.next().is_some_and(|call| has_arguments && call.call.choice == choice && is_written(part, call))
+            })
         });
         all_are_written && calls.next().is_none()
     }
@@ -127,6 +130,15 @@ impl Encoder for GeminiEncoder {
     fn write_reason(&mut self, choice: i64, word: Option<&str>, without_usage: bool, w: &mut Writer) {
         let usage = if without_usage { &[][..] } else { &w.reply.usage };
         self.write_chunk(choice, NO_CONTENT, word.map(|word| if word.is_empty() { "STOP" } else { word }), usage, w);
+    }
+
+    /// The SDK sees an error only in a chunk that starts with it.
+    fn mend_last(&mut self, root: Value, _calls: &[OutCall], w: &mut Writer) -> Edits {
+        let error = root.get("error");
+        if error.is_empty() || root.raw().starts_with(br#"{"error":"#) {
+            return self.place_calls(root, &[], w.screened);
+        }
+        vec![(root.range(), new_object(|chunk| _ = chunk.raw("error", error.raw())))]
     }
 
     /// `[DONE]` can't be passed on, so a reply that it has ended needs a finish reason.

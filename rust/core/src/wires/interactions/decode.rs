@@ -139,13 +139,17 @@ impl InteractionsDecoder {
 
     fn end(&mut self, status: &str, interaction: Value, sink: &mut Sink) -> Result<Read, Fault> {
         let steps_were_streamed = self.blocks.has_had_others() || sink.reply().resumption == Resumption::Resumed;
-        for (step, index) in interaction.get("steps").items().zip(0..).filter(|(step, _)| step.is_object()) {
+        let steps = interaction.get("steps").items();
+        // If a streamed call is not listed under its own ID, a call under a new one may be that call.
+        let known = steps.clone().filter(|&step| is_call(step) && was_streamed(step, sink)).count();
+        let may_have_new_calls = known >= sink.calls().len();
+        for (step, index) in steps.zip(0..).filter(|(step, _)| step.is_object()) {
             if !is_call(step) {
                 if !steps_were_streamed {
                     self.start_step(Some(index), step, sink)?;
                     self.stop_step(Some(index), sink)?;
                 }
-            } else if !was_streamed(step, sink) {
+            } else if may_have_new_calls && !was_streamed(step, sink) {
                 let call = sink.open_call(0, CallKind::Function)?;
                 sink.call(call, CallOp::Index(index))?;
                 read_call(call, step, sink)?;

@@ -2,9 +2,10 @@
 
 use super::decode::{event_type, is_call};
 use super::turn::write_call;
+use crate::calls::State;
 use crate::framing::{Output, Payload};
 use crate::json::Value;
-use crate::json::write::{Edits, Members, new_object};
+use crate::json::write::{self, Edits, Members, new_object};
 use crate::model::{Stage, Summary};
 use crate::wires::encoder::{
     Encoder, Entry, Failure, LONGEST_REPEATED_ID, OutCall, PlacedBlock, Step, Writer, edit_list, set_index,
@@ -109,7 +110,12 @@ impl Encoder for InteractionsEncoder {
     }
 
     fn mend_last(&mut self, root: Value, calls: &[OutCall], w: &mut Writer) -> Edits {
-        self.place_calls(root, calls, w.screened)
+        let mut edits = self.place_calls(root, calls, w.screened);
+        let status = root.get("interaction").get("status");
+        if status.is("completed") && w.reply.fault.is_none() && calls.iter().any(|it| it.call.state == State::Whole) {
+            edits.push((status.range(), write::quoted("requires_action")));
+        }
+        edits
     }
 
     fn write_terminal(&mut self, calls: &[OutCall], w: &mut Writer) {

@@ -11,6 +11,9 @@ use crate::wires::decoder::Sink;
 
 /// What an item costs in memory, beside its ID.
 const ITEM_BYTES: usize = 96;
+/// So many items, with IDs of up to so many bytes, do not count as held, so that a small limit does not stop text.
+const FREE_ITEMS: u64 = 64;
+const LONGEST_FREE_ID: usize = 512;
 
 /// Where a kind of text has come from. A later place is read only if no earlier one has given any.
 #[derive(Clone, Copy, Default, PartialEq, PartialOrd)]
@@ -80,7 +83,9 @@ impl OtherItems {
         }
         self.latest = Some(place);
         self.open.insert(place.block, ());
-        sink.apply(Op::Hold(ITEM_BYTES + keys.id.body().len()))?;
+        if place.block.0 >= FREE_ITEMS || keys.id.body().len() > LONGEST_FREE_ID {
+            sink.apply(Op::Hold(ITEM_BYTES + keys.id.body().len()))?;
+        }
         sink.edit_turn(place.block, 0, |_| {})?;
         Ok(BlockFrame::new(place.block, keys.index, Some(start)))
     }
