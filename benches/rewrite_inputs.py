@@ -1,4 +1,4 @@
-"""Seeded requests for the rewrite benchmarks. Tune on `TUNING` only, and report on `REPORTING`."""
+"""Seeded requests for the rewrite benchmarks."""
 
 import json
 import random
@@ -6,8 +6,14 @@ import string
 from pathlib import Path
 from typing import NamedTuple
 
-from toolwire._rewrite import TARGETS
-
+# The targets that the baselines know, each with its own shape.
+TARGETS = {
+    "anthropic": "anthropic",
+    "bedrock": "converse",
+    "openai": "chat",
+    "responses": "responses",
+    "mistral": "chat",
+}
 WORDS = {
     "prose": ["the", "of", "a", "request", "model", "file", "result", "that", "should", "line,", "is", "not.", "When"],
     "code": ['"name":', "def", "self.items[0]", "\n   ", "\n\t", '"""', "C:\\src\\app", "return", "{", "}\n", "x = 1"],
@@ -99,10 +105,14 @@ class Input(NamedTuple):
             left -= len(calls)
         return messages
 
-    def body(self):
-        rng = random.Random(self.seed)
-        history = "input" if self.wire == "responses" else "messages"
-        request = {"model": "m", "stream": True, history: self.messages(), "tools": [tool(rng), tool(rng)]}
+    def body(self, damage=None):
+        """`damage` changes the list of messages in place."""
+        rng, messages = random.Random(self.seed), self.messages()
+        if damage:
+            damage(rng, messages)
+        tools = [tool(rng), tool(rng)]
+        request = {"model": "m", "stream": True, "input" if self.wire == "responses" else "messages": messages}
+        request |= {"toolConfig": {"tools": tools}} if self.wire == "converse" else {"tools": tools}
         options = {} if self.spelling == "ascii" else {"ensure_ascii": False, "separators": (",", ":")}
         return json.dumps(request, **options).encode()
 
@@ -116,18 +126,6 @@ def grid(routes, sizes, seed):
         for ids in ("clean", ("foreign", "repeated")[(row + column) % 2])
     ]
 
-
-TUNING = grid(
-    TARGETS.items(),
-    [
-        (4, 150, "prose", "compact"),
-        (40, 2000, "code", "compact"),
-        (3000, 40, "prose", "compact"),
-        (10, 100_000, "prose", "compact"),
-        (60, 1500, "unicode", "ascii"),
-    ],
-    seed=1,
-)
 
 REPORTING = grid(
     [*TARGETS.items(), ("anthropic", "chat"), ("bedrock", "responses")],
@@ -143,9 +141,10 @@ REPORTING = grid(
 )
 
 
-def recorded(corpus, wire):
-    """The recorded requests of one shape, from the folder that TOOLWIRE_CORPUS names."""
-    return [path.read_bytes() for path in sorted(Path(corpus, "requests", wire).glob("*.json"))]
+def recorded(corpus, wire, half=1):
+    """Half of the recorded requests of one shape, by the hash in their names. The code was tuned on half 0."""
+    paths = sorted(Path(corpus, "requests", wire).glob("*.json"))
+    return {path.stem: path.read_bytes() for path in paths if int(path.stem[-1], 16) % 2 == half}
 
 
 def one_id(calls, per_message):

@@ -1,16 +1,18 @@
-"""Rewriting IDs, against parsing, changing and serialising, and against a plain loop over messages."""
+"""Rewriting and repair, against parsing, changing and serialising, and against a plain loop over messages."""
 
 import json
 
+import msgspec
+import orjson
 import pytest
 
 import toolwire
 from tests.data import CORPUS, needs_corpus
 from toolwire import pure
-from toolwire._rewrite import TARGETS
 
 from . import rewrite_baselines
-from .rewrite_inputs import REPORTING, recorded
+from .rewrite_inputs import REPORTING, TARGETS, Input, recorded
+from .rewrite_repairs import FAULTS
 
 LONGEST_FOR_THE_TWIN = 1 << 20
 each_input = pytest.mark.parametrize("given", REPORTING, ids=lambda given: given.name)
@@ -57,9 +59,8 @@ def test_recorded_requests(compare, target, wire):
             return False
         return json.loads(rewritten) == json.loads(toolwire.rewrite_ids(body, target).body)
 
-    compare_bodies(
-        compare, "rewrite_ids", f"{target}-recorded", list(filter(is_readable, recorded(CORPUS, wire))), target, wire
-    )
+    bodies = list(filter(is_readable, recorded(CORPUS, wire).values()))
+    compare_bodies(compare, "rewrite_ids on recordings", f"{target}, {len(bodies)} requests", bodies, target, wire)
 
 
 @each_input
@@ -77,3 +78,55 @@ def test_rewrite_messages(compare, given):
 
     assert ours() == loop(messages)
     compare("rewrite_messages", given.name, (len(messages), "message"), ours, [lambda: loop(messages)])
+
+
+def compare_sound(compare, name, bodies, target, wire):
+    assert all(toolwire.rewrite_ids(body, target, wire=wire, repair=True).body is body for body in bodies)
+
+    def run(repair):
+        return lambda: [toolwire.rewrite_ids(body, target, wire=wire, repair=repair) for body in bodies]
+
+    # A ratio of 0.8 means that repair costs 1.25 times as much.
+    compare("sound request: repair on against off", name, (sum(map(len, bodies)), "byte"), run(True), [run(False)])
+
+
+@pytest.mark.parametrize("given", [it for it in REPORTING if it.ids == "clean"], ids=lambda given: given.name)
+def test_repair_of_a_sound_request(compare, given):
+    compare_sound(compare, given.name, [given.body()], given.target, given.wire)
+
+
+@needs_corpus
+@pytest.mark.parametrize(("target", "wire"), [*TARGETS.items(), ("gemini", "gemini"), ("groq", "chat")])
+def test_repair_of_sound_recordings(compare, target, wire):
+    bodies = recorded(CORPUS, wire).values()
+    sound = [body for body in bodies if toolwire.rewrite_ids(body, target, wire=wire, repair=True).body is body]
+    compare_sound(compare, f"{target}, {len(sound)} recordings", sound, target, wire)
+
+
+@pytest.mark.parametrize("fault", FAULTS, ids=lambda fault: fault.name)
+@pytest.mark.parametrize(
+    "size",
+    [
+        (3, 300, "code", "compact"),
+        (25, 1000, "prose", "ascii"),
+        (150, 3000, "unicode", "compact"),
+        (5000, 60, "code", "compact"),
+    ],
+    ids=str,
+)
+def test_mending(compare, fault, size):
+    body = Input(fault.target, fault.wire, "clean", *size, seed=2).body(fault.damage)
+
+    def ours():
+        return toolwire.rewrite_ids(body, fault.target, wire=fault.wire, repair=True).body
+
+    def by_hand(loads, dumps):
+        def run():
+            fault.mend(request := loads(body))
+            return dumps(request)
+
+        return run
+
+    rivals = [by_hand(orjson.loads, orjson.dumps), by_hand(msgspec.json.decode, msgspec.json.encode)]
+    assert ours() is not body and all(json.loads(rival()) == json.loads(ours()) for rival in rivals)
+    compare("mending", f"{fault.target}: {fault.name}, {size[0]}x{size[1]}", (len(body), "byte"), ours, rivals)

@@ -6,15 +6,6 @@ from msgspec import Struct
 
 from ._events import Notice
 
-TARGETS = {
-    "anthropic": "anthropic",
-    "bedrock": "converse",
-    "openai": "chat",
-    "responses": "responses",
-    "mistral": "chat",
-}
-"""Each target, with its own shape."""
-
 SHAPES = ("anthropic", "converse", "chat", "responses", "gemini", "interactions")
 """The values of `wire=`."""
 
