@@ -23,7 +23,7 @@ def fields(value: Any) -> dict[Any, Any] | None:
         return dict(value)
     if hasattr(value, "__dict__"):
         if (fields_set := getattr(value, "__pydantic_fields_set__", None)) is None:
-            return vars(value)
+            return dict(vars(value))
         # The SDKs don't send a field that was never set. Pydantic keeps apart those that a model does not declare.
         declared = {key: member for key, member in vars(value).items() if member is not None or key in fields_set}
         return declared | (getattr(value, "__pydantic_extra__", None) or {})
@@ -68,4 +68,5 @@ def as_json(value: Any) -> str:
     def plain(other: Any) -> Any:
         return base64.b64encode(other).decode() if isinstance(other, bytes) else fields(other) or str(other)
 
-    return json.dumps(value, ensure_ascii=False, default=plain).encode(errors="backslashreplace").decode()
+    text = json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain)
+    return text.encode(errors="backslashreplace").decode()

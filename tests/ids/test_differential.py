@@ -11,6 +11,11 @@ from toolwire import RequestError, _native, pure
 from .checker import LEGAL, WIRES, history_key, parts_key
 
 
+def meaning(rewrite):
+    """The order of the notices is no part of the contract."""
+    return rewrite.body, rewrite.changes, sorted((notice.code, notice.message) for notice in rewrite.notices)
+
+
 def outcome(core, body, target, wire, repair):
     try:
         result = core.rewrite_ids(body, target, wire=wire, repair=repair)
@@ -18,7 +23,8 @@ def outcome(core, body, target, wire, repair):
         return RequestError
     scan = core.scan_request(body, wire)
     facts = scan.wire, scan.has_shape, scan.model, scan.stream
-    return result, result.body is body, facts, scan.rewrite(target, repair=repair), scan.rewrite(None)
+    rewritten, call_ids = scan.rewrite(target, repair=repair)
+    return meaning(result), result.body is body, facts, meaning(rewritten), call_ids, scan.rewrite(None)
 
 
 def assert_backends_agree(body, target, wire, repair):
@@ -30,11 +36,13 @@ TYPES = {
     "mcp_tool_result text thinking redacted_thinking",
     "converse": "server_tool_use other",
     "chat": "function",
-    "responses": "function_call function_call_output custom_tool_call shell_call shell_call_output computer_call "
+    "responses": "function_call function_call_output custom_tool_call custom_tool_call_output shell_call "
+    "shell_call_output computer_call "
     "local_shell_call local_shell_call_output apply_patch_call tool_search_call tool_search_output program "
     "program_output clock_call clock_call_output video_read_call reasoning reasoning message item_reference",
     "gemini": "other",
-    "interactions": "function_call function_call function_result function_result thought user_input google_search_call",
+    "interactions": "function_call function_call function_result function_result thought user_input "
+    "google_search_call google_search_result",
 }
 ODD = [
     "null",
@@ -60,7 +68,7 @@ class OddRequest:
         self.id = self.word("a", "a", "a:1", "a-1", "srvtoolu_a", "fc_1", "rs_1", "msg_1", "7")
         self.kind, self.name = self.word(*TYPES[wire].split()), self.word("ls", "ls", "tool_search_x", "a.é")
         self.role = self.word("user", "user", *["model" if wire == "gemini" else "assistant"] * 2, "tool")
-        self.signature = self.word("gAAAAB", "EqQB", "EgoKCGFiY2RlZmdo", "")
+        self.signature = self.word("gAAAAB", "cnNuXw==", "EqQB", "EgoKCGFiY2RlZmdo", "")
         self.arguments = self.word("{}", '{"a": 1}', '{"a', "[1]", '"{}"', " ")
         self.text = self.word("", "said")
 
@@ -94,7 +102,7 @@ class OddRequest:
         if self.wire == "converse":
             content = self.several(self.object(rare={"json": id}, text=self.text), 2)
             tool = self.object(toolUseId=id, type=self.kind, name=name, input=self.arguments, content=content)
-            thinking = self.object(reasoningText=self.object(signature=self.signature))
+            thinking = self.object(reasoningText=self.object(signature=self.signature), redactedContent=self.signature)
             return self.members({"text": self.text, "reasoningContent": thinking}, toolUse=tool, toolResult=tool)
         if self.wire == "gemini":
             key = self.rng.choice(["functionCall", "function_call", "functionResponse", "function_response", "text"])
@@ -144,7 +152,7 @@ class OddRequest:
                 "reasoning": id,
             }
             call = self.object(rare=extras, id=id, function=self.object(name=name, arguments=self.arguments))
-            rare = extras | {"reasoning_content": id, "refusal": self.text, "name": name}
+            rare = extras | {"reasoning_content": self.text, "parsed": id, "refusal": self.text, "name": name}
             return self.members(rare, role=role, tool_call_id=id, content=self.text, tool_calls=self.several(call))
         parts = self.block if self.wire == "gemini" and self.rng.random() < 0.1 else self.several(self.block)
         return self.members(role=role, **{parts_key(self.wire): parts})
@@ -155,10 +163,10 @@ class OddRequest:
         )
         rare |= {
             "store": lambda: "false",
-            "thinking": self.object(type=self.word("disabled")),
+            "thinking": self.object(type=self.word("disabled", "enabled"), keep=self.word("all")),
             "resumption": self.object(token=self.id),
         }
-        model = self.word("gemini-3-flash", "gemini-flash-latest", "claude", "deepseek-chat")
+        model = self.word("gemini-3-flash", "gemini-flash-latest", "claude", "deepseek-chat", "kimi-k2.6")
         return self.members(rare, model=model, **{history_key(self.wire): self.several(self.message, 7)}).encode()
 
 
@@ -179,9 +187,8 @@ def compare_odd_shapes(rng):
     messages = json.loads(body).get(history_key(wire))
     if isinstance(messages, list):
         options = {"wire": wire, "repair": repair, "model": "gemini-3"}
-        assert _native.rewrite_messages(messages, target, **options) == pure.rewrite_messages(
-            messages, target, **options
-        )
+        native, twin = (meaning(core.rewrite_messages(messages, target, **options)) for core in (_native, pure))
+        assert native == twin
 
 
 def compare_found_shapes(rng):

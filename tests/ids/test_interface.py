@@ -73,6 +73,35 @@ def test_the_size_limit(core):
     assert caught.value.offset == 128 << 20
 
 
+def only_calls(count):
+    return b'{"messages":[{"role":"assistant","content":[%b]}]}' % b",".join([b'{"type":"tool_use"}'] * count)
+
+
+def test_only_a_hundred_notices_of_a_kind_are_listed(core):
+    notices = core.rewrite_ids(only_calls(1000)).notices
+    assert len(notices) == 303 and Notice("missing_result", "900 more of this kind are not listed") in notices
+
+
+def test_the_limit_on_calls(core):
+    with pytest.raises(RequestError, match="100,000 tool calls"):
+        core.scan_request(only_calls(100_001), "anthropic")
+    with pytest.raises(ValueError, match="100,000 tool calls"):
+        core.rewrite_messages([assistant(*[{"type": "tool_use"}] * 100_001)])
+
+
+def test_the_native_reader_stops_at_the_limit():
+    assert len(_native.rewrite_ids(only_calls(100_000)).changes) == 100_000
+    with pytest.raises(RequestError, match="100,000 tool calls") as caught:
+        _native.rewrite_ids(only_calls(1_000_000))
+    assert caught.value.offset < len(only_calls(100_002))
+
+
+@pytest.mark.parametrize("wire", WIRES)
+def test_a_list_in_another_shape_than_the_targets_is_rewritten(core, wire):
+    out = core.rewrite_messages(history(wire, ("calls", ["ls:0"]), ("results", ["ls:0"])), "anthropic").body
+    assert [use.id for use in uses(out, wire)] == ["ls-0-0"] * 2
+
+
 @pytest.mark.parametrize("target", ["anthropic", "mistral"])
 @pytest.mark.parametrize("per_message", [1, 10_000])
 def test_one_id_used_ten_thousand_times(core, target, per_message):

@@ -77,7 +77,7 @@ def test_a_result_after_a_later_turn_becomes_text_where_it_stands(core):
     out, codes = rewrite(core, [*earlier, assistant(text("so")), user(RESULT)], repair=True)
     assert out[:2] == rewrite(core, earlier, repair=True)[0]
     assert out[2:] == [assistant(text("so")), user(text('[Result of tool call "a"]'), text("ok"))]
-    assert codes == ["result_added", "result_to_text"]
+    assert sorted(codes) == ["result_added", "result_to_text"]
 
 
 def test_the_user_still_speaks_last_when_a_result_moves_away(core):
@@ -150,7 +150,7 @@ def test_an_orphan_becomes_text_and_keeps_its_media(core):
     image = {"type": "image", "source": {"type": "url", "url": "u"}}
     orphan = {**RESULT, "is_error": True, "content": [text("seen"), image, {"type": "tool_reference"}]}
     out, codes = rewrite(core, [user(orphan)], repair=True)
-    assert out == [user(text('[Error from tool call "a"]'), text("seen"), image, text('{"type": "tool_reference"}'))]
+    assert out == [user(text('[Error from tool call "a"]'), text("seen"), image, text('{"type":"tool_reference"}'))]
     assert codes == ["orphan_result", "result_to_text"]
 
 

@@ -1,7 +1,7 @@
 """Makes the history in a request acceptable to a vendor.
 
-`history` reads the messages, `pairing` gives the IDs, and with repair `results` and `rules` mend the rest. All of them
-work on Python objects. Only `spelling` knows that a request was JSON, and keeps the bytes of what did not change.
+`history` reads the messages and `pairing` gives the IDs. With repair, `layout` places the results and `rules` mends the
+rest. They all work on Python objects. Only `spans` knows that a request was JSON, and keeps the bytes that stay.
 """
 
 from .request import rewrite_ids, rewrite_messages, scan_request

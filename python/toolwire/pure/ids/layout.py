@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any, Literal, NamedTuple
 
-from .history import BLOCK_SHAPES, Mark, Message, Node, Part, is_list, parts_key
-from .job import Job
-from .spelling import changed
-from .stand_ins import as_text, error_result, string_as_parts, text_part, user_message
+from .model import BLOCK_SHAPES, Job, Mark, Message, Node, Part, is_list, parts_key
+from .placeholders import as_text, error_result, string_as_parts, text_part, user_message
+from .spans import changed
 
 Step = Literal["stay", "move", "to_text", "add"]
+_RECEIVED = "[The tool results were received.]"
 _NOTICES = {
     "add": ("result_added", "was given an error result"),
     "move": ("result_moved", "had its result moved to where the target needs it"),
@@ -28,7 +28,7 @@ class Entry(NamedTuple):
 
 class Layout:
     def __init__(self, job: Job) -> None:
-        self._job, self._shape, self._messages = job, job.shape, job.history.messages
+        self._job, self._shape, self._messages = job, job.shape, job.all_messages
         # By position: the results that lead that message or stand before it, and the text that follows them.
         self._results: dict[int, list[Node]] = defaultdict(list)
         self._texts: dict[int, list[Any]] = defaultdict(list)
@@ -37,11 +37,8 @@ class Layout:
         steps = list(self._steps())
         disturbed = {at for step, mark, run in steps if step != "stay" for at in (run, self._destination(step, mark))}
         steps = [(step, mark, run) for step, mark, run in steps if step != "stay" or run in disturbed]
-        for step, mark, _ in steps:
-            if step != "stay":
-                self._job.note(_NOTICES[step][0], mark, _NOTICES[step][1])
         # Results that exist come before those that are made up. Gemini matches by order, so there they take the calls'.
-        position = {mark: at for at, mark in enumerate(self._job.history.marks)}
+        position = {mark: at for at, mark in enumerate(self._job.marks)}
         if self._shape == "gemini":
             steps.sort(key=lambda it: position[it[1].call or it[1]])
         else:
@@ -53,15 +50,15 @@ class Layout:
     def _steps(self) -> Iterator[tuple[Step, Mark, int]]:
         """Each step, with its mark and the first message of the run of results that it concerns."""
         first, length, given_up = 0, 0, set()
-        for mark in self._job.history.marks:
-            if mark.lacks_result:
+        for mark in self._job.marks:
+            if mark.needs_result and not mark.answered:
                 yield "add", mark, self._destination("add", mark)
             if mark.role != "result":
                 continue
             if not mark.hosted:
                 is_in_run = mark.message.index == (first if self._shape in BLOCK_SHAPES else first + length)
                 first, length = (first, length + 1) if is_in_run else (mark.message.index, 1)
-            if mark.call is None or mark.answer == "free":
+            if mark.call is None or not mark.answer:
                 continue
             step = "to_text" if mark.call in given_up else self._judge(mark, mark.call, first, length)
             goes_to_call = mark.answer != "later" or mark.hosted or mark.call.hosted
@@ -82,14 +79,8 @@ class Layout:
         if call.hosted or result.hosted:
             return "move" if by_user and message is not call.message else None
         if self._shape not in BLOCK_SHAPES:
-            # The Responses API takes an output anywhere after its call.
-            return (
-                "stay"
-                if first == after_call
-                else None
-                if self._job.target.name == self._shape == "responses"
-                else "move"
-            )
+            takes_it_anywhere = self._job.target.name == self._shape == "responses"
+            return "stay" if first == after_call else None if takes_it_anywhere else "move"
         leads = self._shape == "gemini" or message.parts[length - 1] is result.node
         if result.answer == "later":
             return ("stay" if leads else "move") if by_user and message.index >= after_call else "to_text"
@@ -104,23 +95,26 @@ class Layout:
         return mark.message.index if step == "to_text" or mark.answer == "later" else call.message.turn_end
 
     def _carry_out(self, step: Step, mark: Mark) -> None:
+        if step != "stay":
+            code, words = _NOTICES[step]
+            self._job.note(code, mark, words)
         call, at = mark.call or mark, self._destination(step, mark)
         result = Node(error_result(self._shape, mark)) if step == "add" else mark.node
         if step != "add":
-            mark.node.lifted, mark.message.reshaped = True, self._shape in BLOCK_SHAPES
+            mark.node.removed, mark.message.rebuilt = True, self._shape in BLOCK_SHAPES
         if step == "to_text" and isinstance(mark.node, Part):
             mark.node.after += map(Node, as_text(self._job, mark))
         elif step == "to_text":
             self._texts[at].append(user_message(self._shape, as_text(self._job, mark)))
         elif call.hosted and isinstance(call.node, Part):
             call.node.after.append(result)
-            call.message.reshaped = True
+            call.message.rebuilt = True
         else:
             self._results[at].append(result)
 
     def build(self) -> tuple[list[Any], bool]:
         """The new messages, and whether any came, went or moved."""
-        rearranged = bool(self._results or self._texts) or any(it.lifted or it.reshaped for it in self._messages)
+        rearranged = bool(self._results or self._texts) or any(it.removed or it.rebuilt for it in self._messages)
         entries: list[Entry] = []
         for at, message in enumerate([*self._messages, None]):
             results = [node.value for node in self._results.get(at, ())]
@@ -131,10 +125,10 @@ class Layout:
             elif results and not (message and self._takes_results(message)):
                 entries.append(Entry("user", at, user_message(self._shape, results)))
                 results = []
-            if message and (results or message.reshaped):
-                self._add_reshaped(message, results, entries)
-            elif message and not message.lifted:
-                entries.append(Entry(message.speaker, at, message.built(self._shape)))
+            if message and (results or message.rebuilt):
+                self._add_rebuilt(message, results, entries)
+            elif message and not message.removed:
+                entries.append(Entry(message.speaker, at, message.with_edited_parts(self._shape)))
         ordered = entries
         if self._job.target.name == "mistral" and self._shape == "chat":
             ordered = list(self._model_follows_results([*self._calls_follow_user(entries[:1]), *entries[1:]]))
@@ -151,10 +145,10 @@ class Layout:
     def _parts(self, message: Message) -> list[Any]:
         parts = string_as_parts(self._shape, message.get(parts_key(self._shape)))
         for part in message.parts:
-            parts += [node.value for node in (part.after if part.lifted else [part, *part.after])]
+            parts += [node.value for node in (part.after if part.removed else [part, *part.after])]
         return parts
 
-    def _add_reshaped(self, message: Message, results: list[Any], entries: list[Entry]) -> None:
+    def _add_rebuilt(self, message: Message, results: list[Any], entries: list[Entry]) -> None:
         parts = results + self._parts(message)
         if not parts:
             # The user's turn must stay, and some of Bedrock's models demand that the roles alternate.
@@ -169,12 +163,8 @@ class Layout:
         for before, entry in zip([None, *entries], entries, strict=False):
             if before and (before.speaker, entry.speaker) == ("tool", "user"):
                 path = self._messages[min(entry.position, len(self._messages) - 1)].path
-                self._job.note(
-                    "message_added", path, "a short assistant message was put between the results and the user's"
-                )
-                yield Entry(
-                    "model", entry.position, {"role": "assistant", "content": "[The tool results were received.]"}
-                )
+                self._job.note("message_added", path, "a short assistant message was put after the results")
+                yield Entry("model", entry.position, {"role": "assistant", "content": _RECEIVED})
             yield entry
 
     def _has_calls(self, entry: Entry) -> bool:

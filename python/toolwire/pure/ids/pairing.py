@@ -10,8 +10,8 @@ from hashlib import sha256
 from itertools import count
 from typing import Any
 
-from .history import OPTIONAL_IDS, Mark
-from .job import Job, show
+from .history import OPTIONAL_IDS
+from .model import Job, Mark, quoted
 from .vendors import OWNERS, TARGETS
 
 
@@ -24,7 +24,7 @@ class Pairing:
         self._job, self._rule = job, job.target
         if job.target.name in ("deepseek", "groq") and job.shape in job.target.shapes[1:]:
             self._rule = TARGETS[OWNERS[job.shape]]  # They state no rule for their copies of another vendor's API.
-        self._resumed_from = len(job.messages)
+        self._owns_shape = job.target.shapes[0] == job.shape
         self._taken: set[object] = set()
         self._made: set[str] = set()
         self._item_ids: set[object] = set()
@@ -34,24 +34,22 @@ class Pairing:
         self._latest: dict[object, Mark] = {}
 
     def run(self) -> None:
-        marks = self._job.history.marks
-        for mark in marks:
-            getattr(self, f"_take_{mark.role}")(mark)
-        for mark in marks:
-            if mark.new is not None or mark.fault:
+        take = {"call": self._call, "result": self._result, "caller": self._caller, "item": self._item}
+        for mark in self._job.marks:
+            take[mark.role](mark)
+        for mark in self._job.marks:
+            if mark.new is not None or mark.is_faulty:
                 mark.node.set(mark.keys, mark.new)
-            self._report(mark)
+            if mark.needs_result and not mark.answered:
+                self._job.note("missing_result", mark, "has no result")
 
-    def _take_call(self, call: Mark) -> None:
+    def _call(self, call: Mark) -> None:
+        job = self._job
         if call.hosted:
             # Anthropic runs a server tool at the start of the model's next turn, so until that turn it may be waiting.
-            call.needs_result = (
-                self._job.shape == "anthropic" and call.message.turn < self._job.history.messages[-1].turn
-            )
+            call.needs_result = job.shape == "anthropic" and call.message.turn < job.all_messages[-1].turn
         else:
-            call.needs_result = call.message.index < self._resumed_from and not (
-                call.may_be_alone and self._job.owns_shape
-            )
+            call.needs_result = call.message.index < len(job.messages) and not (call.may_be_alone and self._owns_shape)
         self._choose_id(call)
         self._open_call(call)
 
@@ -64,7 +62,7 @@ class Pairing:
             groups.append(deque([call]))
         self._latest[call.key, call.kind] = call
 
-    def _take_result(self, result: Mark) -> None:
+    def _result(self, result: Mark) -> None:
         groups = self._open[result.key, result.kind]
         if groups:
             result.answer = "later" if groups[-1][0].answered else "first"
@@ -72,6 +70,7 @@ class Pairing:
             return
         elif latest := self._latest.get((result.key, result.kind)):
             result.answer = "duplicate"
+            self._job.note("duplicate_result", result, "answers a call that already has its result")
             return self._follow(result, latest)
         else:  # From here on the result stands for its own call.
             self._open_call(result)
@@ -80,28 +79,34 @@ class Pairing:
             else:
                 result.answer = "orphan"
                 self._choose_id(result)
+                self._job.note("orphan_result", result, "answers no call")
         call = groups[-1][0] if result.running else groups[-1].popleft()
         if not groups[-1]:
             groups.pop()
         call.answered = True
         self._follow(result, call)
 
-    def _take_caller(self, caller: Mark) -> None:
+    def _caller(self, caller: Mark) -> None:
         calls = (self._latest.get((caller.key, kind)) for kind in ("server", "client", "mcp"))
         if call := next(filter(None, calls), None):
             if caller.running and call.hosted:  # Code that calls the client's tools stays open over several turns.
                 call.needs_result = False
             self._follow(caller, call)
 
-    def _take_item(self, mark: Mark) -> None:
-        if not self._job.owns_shape:
-            return
-        if not is_item_id(mark.node.get("id"), OPTIONAL_IDS[mark.node.get("type")]):
-            mark.fault = "illegal"
-        elif mark.key in self._item_ids:
-            mark.fault = "duplicate"
-        else:
+    def _item(self, mark: Mark) -> None:
+        legal = is_item_id(mark.node.get("id"), OPTIONAL_IDS[mark.node.get("type")])
+        if legal and mark.key not in self._item_ids:
             self._item_ids.add(mark.key)
+        elif self._owns_shape:
+            self._replace(mark, None, legal)
+
+    def _replace(self, mark: Mark, new: str | None, was_legal: bool) -> None:
+        mark.new, mark.is_faulty = new, True
+        outcome = "was dropped" if new is None else f"became {quoted(new)}"
+        if was_legal:
+            self._job.note("duplicate_id", mark, f"is already in use and {outcome}")
+        else:
+            self._job.note("illegal_id", mark, f"is not legal for {self._job.target.name} and {outcome}")
 
     def _follow(self, mark: Mark, call: Mark) -> None:
         mark.call = call
@@ -111,7 +116,7 @@ class Pairing:
     def _choose_id(self, call: Mark) -> None:
         if call.by_name:
             return
-        old, server = call.old or "", call.kind == "server" and self._job.owns_shape and self._job.shape == "anthropic"
+        old, server = call.old or "", call.kind == "server" and self._owns_shape and self._job.shape == "anthropic"
         pattern = "srvtoolu_[a-zA-Z0-9_]+" if server else self._rule.legal_id
         legal = call.is_text and bool(re.fullmatch(pattern, old, re.DOTALL))
         if legal and old not in self._taken:
@@ -122,8 +127,9 @@ class Pairing:
             new = first = self._spell(old, call.message.index, 1, server)
             if new in self._taken:
                 new = next(id for id in self._further(old, call.message.index, server) if id not in self._taken)
-        call.new, call.fault = new, "duplicate" if legal else "illegal"
-        call.collided = new != first or (legal and old in self._made)
+        self._replace(call, new, legal)
+        if new != first or (legal and old in self._made):
+            self._job.note("collision", call, "would have had the same ID as another call after rewriting")
         self._taken.add(new)
         self._made.add(new)
 
@@ -150,18 +156,3 @@ class Pairing:
         if server:
             base, suffix = "srvtoolu_" + base.replace("-", "_").removeprefix("srvtoolu_"), suffix.replace("-", "_")
         return base[: length - len(suffix)] + suffix
-
-    def _report(self, mark: Mark) -> None:
-        note, outcome = self._job.note, "was dropped" if mark.new is None else f"became {show(mark.new)}"
-        if mark.fault == "illegal":
-            note("illegal_id", mark, f"is not legal for {self._job.target.name} and {outcome}")
-        elif mark.fault:
-            note("duplicate_id", mark, f"is already in use and {outcome}")
-        if mark.collided:
-            note("collision", mark, "would have had the same ID as another call after rewriting")
-        if mark.answer == "orphan":
-            note("orphan_result", mark, "answers no call")
-        elif mark.answer == "duplicate":
-            note("duplicate_result", mark, "answers a call that already has its result")
-        elif mark.lacks_result:
-            note("missing_result", mark, "has no result")

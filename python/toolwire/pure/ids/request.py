@@ -5,15 +5,13 @@ from collections.abc import Iterable
 from typing import Any
 
 from ..._errors import RequestError
-from ..._objects import listed
+from ..._objects import fields, listed
 from ..._rewrite import SHAPES, Change, Rewrite
-from . import spelling
-from .history import History, OverLimit, find_shape, get, history_key, is_empty, is_list
-from .job import Job
+from . import rules, spans
+from .history import History, OverLimit, find_shape
 from .layout import Layout
+from .model import Job, Mark, get, history_key, is_empty, is_list, string, without_surrogates
 from .pairing import Pairing
-from .rules import RULES
-from .stand_ins import without_surrogates
 from .vendors import Target, check_shape, target_named
 
 MAX_BYTES, MAX_DEPTH = 128 << 20, 128
@@ -34,37 +32,31 @@ _STORED_BY = {
 def _run(job: Job, messages: Any, repair: bool) -> Any:
     """The new list of messages, or `messages` itself."""
     Pairing(job).run()
-    rearranged = False
     if repair:
         layout = Layout(job)
         layout.place_results()
-        for shapes, rule in (RULES[name] for name in job.target.rules):
-            if job.shape in shapes:
-                rule(job)
-        values, rearranged = layout.build()
-    else:
-        values = [message.built(job.shape) for message in job.history.messages]
-    if rearranged:
-        return values
-    is_edited = any(node.edited for message in job.history.messages for node in (message, *message.parts))
-    return spelling.with_elements(messages, values) if is_edited else messages
+        rules.apply(job)
+        values, is_rearranged = layout.build()
+        if is_rearranged:
+            return values
+    if not any(node.edited for message in job.all_messages for node in (message, *message.parts)):
+        return messages
+    return spans.with_elements(messages, [message.with_edited_parts(job.shape) for message in job.all_messages])
 
 
 def _result(body: Any, job: Job) -> Rewrite[Any]:
-    changed = (mark for mark in job.history.marks if mark.new is not None or mark.fault)
-    return Rewrite(body, [Change(mark.path, mark.old, mark.new) for mark in changed], job.notices())
+    changes = [Change(mark.path, mark.old, mark.new) for mark in job.marks if mark.new is not None or mark.is_faulty]
+    return Rewrite(body, changes, job.notices())
 
 
-def _call_ids(history: History) -> list[str]:
-    calls = (
-        it for it in history.marks if it.role == "call" or (it.role == "result" and it.answer in ("free", "orphan"))
-    )
+def _call_ids(marks: list[Mark]) -> list[str]:
+    calls = (it for it in marks if it.role == "call" or (it.role == "result" and it.answer in ("", "orphan")))
     return [id for call in calls if not call.by_name and (id := call.new or call.old)]
 
 
 def _guess_holds(messages: Any, shape: str) -> bool:
     """Calls in the target's own shape settle it, but both flat shapes have a `function_call`."""
-    return history_key(shape) != "input" and is_list(messages) and bool(History(messages, shape).marks)
+    return history_key(shape) != "input" and bool(History(messages, shape).marks)
 
 
 def rewrite_messages(
@@ -75,17 +67,18 @@ def rewrite_messages(
     repair: bool = False,
     stored: bool = False,
     model: str | None = None,
+    request: Any = None,
 ) -> Rewrite[list[Any]]:
-    """`rewrite_ids` for a list of messages. The input is never changed, and what needs no change is shared with it.
-
-    `stored` says that the server holds the earlier turns, as with `previous_response_id`.
-    """
+    """`rewrite_ids` for a list, which it never changes. `request` holds the other members of its request."""
     row = target_named(target)
     check_shape(wire)
     messages = listed(messages)
     if wire is None and not _guess_holds(messages, row.shapes[0]):
         wire = find_shape(messages, row.shapes)
-    job = Job(History(messages, wire or row.shapes[0]), row, model or "", stored)
+    shape = wire or row.shapes[0]
+    # Only the list is returned, so the request must not seem to lack a `toolConfig`.
+    job = _job({**(fields(request) or {}), history_key(shape): messages, "toolConfig": {}}, shape, row, model or "")
+    job.stored |= stored
     return _result(_run(job, messages, repair), job)
 
 
@@ -95,12 +88,12 @@ def _load(body: Any) -> tuple[bytes, dict[str, Any]]:
     raw = bytes(body)
     # One character for each byte keeps the offsets, and a BOM is as good as white space.
     text = raw.decode("latin-1") if not raw.startswith(b"\xef\xbb\xbf") else "   " + raw[3:].decode("latin-1")
-    start = spelling.skip_space(text, 0)
+    start = spans.skip_space(text, 0)
     if not text.startswith("{", start):
         raise RequestError("the request body is not a JSON object", start)
-    too_deep = spelling.too_deep_at(text, MAX_DEPTH)
+    too_deep = spans.too_deep_at(text, MAX_DEPTH)
     try:
-        request = spelling.loads(text[:too_deep])
+        request = spans.loads(text[:too_deep])
     except json.JSONDecodeError as error:
         if error.pos == too_deep:
             raise RequestError("the request body nests deeper than 128 levels", too_deep) from None
@@ -109,7 +102,7 @@ def _load(body: Any) -> tuple[bytes, dict[str, Any]]:
         raise RequestError("the request body is not valid JSON", error.pos + ("escape" in error.msg)) from None
     if too_deep is not None:
         raise RequestError("the request body is not valid JSON", too_deep)
-    return raw, request if raw.isascii() else spelling.loads(raw.decode("utf-8-sig", "replace"))
+    return raw, request if raw.isascii() else spans.loads(raw.decode("utf-8-sig", "replace"))
 
 
 def _find_wire(request: dict[str, Any], target: Target | None) -> str | None:
@@ -124,18 +117,14 @@ def _find_wire(request: dict[str, Any], target: Target | None) -> str | None:
 
 def _job(request: dict[str, Any], shape: str, target: Target, model: str) -> Job:
     def names_one(key: str) -> bool:
-        return isinstance(request.get(key), dict) or (isinstance(request.get(key), str) and request[key] != "")
+        return fields(request.get(key)) is not None or string(request, key) != ""
 
-    messages = request.get(history_key(shape))
-    job = Job(History(messages if isinstance(messages, list) else (), shape), target, model)
-    job.stored = any(map(names_one, _STORED_BY.get(shape, ())))
+    history, stored = History(request.get(history_key(shape)), shape), any(map(names_one, _STORED_BY.get(shape, ())))
+    job = Job(shape, history.messages, history.marks, target, model, request, stored)
     job.resumes = shape == "interactions" and names_one("continuation_token")
     if shape == "anthropic":
         job.stored = get(request, "thread", "type") == "continue"
         job.resumes = not is_empty(get(request, "resumption", "token"))
-    job.stateless = request.get("store") is False
-    job.thinking = None if (kind := get(request, "thinking", "type")) is None else kind != "disabled"
-    job.lacks_tools = request.get("toolConfig") is None and request.get("promptVariables") is None
     return job
 
 
@@ -150,12 +139,11 @@ class Scan:
             self.wire = wire or _find_wire(self._request, target)
             shape = self.wire or "chat"
             messages = self._request.get(history_key(shape))
-            self._history = History(messages if isinstance(messages, list) else (), shape)
+            self._marks = History(messages, shape).marks
         except OverLimit as error:
             raise RequestError(str(error), len(self._raw)) from None
-        self.has_shape = is_list(messages) or any(
-            self._request.get(key) is not None for key in _OTHER_SIGNS.get(shape, ())
-        )
+        has_other_sign = any(self._request.get(key) is not None for key in _OTHER_SIGNS.get(shape, ()))
+        self.has_shape = is_list(messages) or has_other_sign
         model = self._request.get("model")
         self.model = without_surrogates(model) if isinstance(model, str) else None
         self.stream = self._request.get("stream") is True
@@ -165,23 +153,24 @@ class Scan:
     ) -> tuple[Rewrite[Any], list[str]]:
         """The `Rewrite`, and the IDs that the history's calls then have. Without a target nothing changes."""
         if target is None:
-            return Rewrite(self._given, [], []), _call_ids(self._history)
+            return Rewrite(self._given, [], []), _call_ids(self._marks)
         row, model = target_named(target), self.model or "" if model is None else model
         shape = self.wire or _find_wire(self._request, row) or row.shapes[0]
         job, messages = _job(self._request, shape, row, model), self._request.get(history_key(shape))
-        job.to_json = lambda _: "null"  # This run only finds out whether anything changes.
+        # Most requests need no change, and a first run on `json`'s plain objects finds that out quickly.
+        job.to_json = lambda _: "null"
         if _run(job, messages, repair) is messages and job.tool_config is None:
-            return _result(self._given, job), _call_ids(job.history)
+            return _result(self._given, job), _call_ids(job.marks)
 
         text = self._raw.decode(errors="surrogateescape")
-        request, end = spelling.parse(text, text.index("{"))
+        request, end = spans.parse(text, text.index("{"))
         job, messages = _job(request, shape, row, model), request[history_key(shape)]
-        job.from_json, job.to_json = lambda it: spelling.parse(it)[0], lambda it: spelling.readable(spelling.write(it))
-        output = spelling.changed(request, history_key(shape), _run(job, messages, repair))
+        job.from_json, job.to_json = lambda it: spans.parse(it)[0], spans.compact
+        output = spans.changed(request, history_key(shape), _run(job, messages, repair))
         if job.tool_config:
-            output = spelling.changed(output, "toolConfig", job.tool_config)
-        body = (text[: request.start] + spelling.write(output) + text[end:]).encode(errors="surrogateescape")
-        return _result(body, job), _call_ids(job.history)
+            output = spans.changed(output, "toolConfig", job.tool_config)
+        body = (text[: request.start] + spans.write(output) + text[end:]).encode(errors="surrogateescape")
+        return _result(body, job), _call_ids(job.marks)
 
 
 def scan_request(body: Any, wire: str | None = None) -> Scan:
@@ -192,9 +181,5 @@ def scan_request(body: Any, wire: str | None = None) -> Scan:
 def rewrite_ids(
     body: Any, target: str = "anthropic", *, wire: str | None = None, repair: bool = False, model: str | None = None
 ) -> Rewrite[Any]:
-    """Makes the tool-call IDs in a JSON request body legal for `target`, unique and paired. No other byte changes.
-
-    `wire` names the body's shape, which is otherwise found from the body. `repair` also mends all else that the target
-    is known to refuse in a history. `model` takes the place of the body's.
-    """
+    """Makes a JSON request's tool-call IDs legal for `target`, unique and paired. `repair` mends its history too."""
     return Scan(body, wire, target_named(target)).rewrite(target, repair=repair, model=model)[0]

@@ -2,7 +2,7 @@
 
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString};
-use toolwire_core::ids::{self, Built, Location, Options};
+use toolwire_core::ids::{self, Built, Location, Messages, Options};
 
 use super::objects::{Any, Walker, as_list, fields, helpers};
 use super::report::{id_string, result};
@@ -127,9 +127,12 @@ impl<'py> Editor<'py> {
 
 /// `rewrite_ids` for a list of messages. The input is never changed, and what needs no change is shared with it.
 ///
-/// `stored` says that the server holds the earlier turns, as with `previous_response_id`.
+/// `request` holds the request's other members, of which some rules read `store`, `thinking` and the like. `stored`
+/// says that the server holds the earlier turns, as a `previous_response_id` there would.
 #[pyfunction]
-#[pyo3(signature = (messages, target = "anthropic", *, wire = None, repair = false, stored = false, model = None))]
+#[pyo3(signature = (
+    messages, target = "anthropic", *, wire = None, repair = false, stored = false, model = None, request = None
+))]
 pub fn rewrite_messages<'py>(
     messages: &Any<'py>,
     target: &str,
@@ -137,6 +140,7 @@ pub fn rewrite_messages<'py>(
     repair: bool,
     stored: bool,
     model: Option<&str>,
+    request: Option<Any<'py>>,
 ) -> PyResult<Any<'py>> {
     let (py, options) = (messages.py(), Options { target: target_named(target)?, repair });
     let shape = wire.map(shape_named).transpose()?;
@@ -145,7 +149,8 @@ pub fn rewrite_messages<'py>(
         Err(_) => helpers(py)?.call_method1("listed", (messages,))?.cast_into()?,
     };
     let (walker, model) = (Walker(list.clone().into_any()), model.unwrap_or_default().as_bytes());
-    let (report, edits) = ids::plan_messages(&walker, &Some(walker.0.clone()), shape, options, stored, model)?;
+    let given = Messages { list: Some(walker.0.clone()), request, stored };
+    let (report, edits) = ids::plan_messages(&walker, &given, shape, options, model)?;
     if report.changes().next().is_none() && edits.members.is_empty() && edits.history.is_none() {
         return result(&list, report);
     }

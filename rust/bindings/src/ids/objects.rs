@@ -92,7 +92,7 @@ impl<'py> Reader for Walker<'py> {
         fn rare_form(value: &Any) -> Form {
             match value.cast::<PyBool>() {
                 Ok(flag) if flag.is_true() => Form::True,
-                Ok(_) => Form::Other,
+                Ok(_) => Form::False,
                 _ if value.is_instance_of::<PyString>() => Form::Text,
                 _ if value.is_instance_of::<PyInt>() => Form::Digits,
                 _ if value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>() => Form::List,

@@ -30,7 +30,7 @@ impl Alphabet {
 
     /// Looks at every byte, since a loop with no early exit is the faster one for text that passes.
     #[inline]
-    pub fn spells(&self, text: &[u8]) -> bool {
+    pub fn covers(&self, text: &[u8]) -> bool {
         text.iter().fold(true, |all, &byte| all & self.has(byte))
     }
 }

@@ -1,6 +1,7 @@
 //! A request as JSON bytes: scanned once, for any target, and then rewritten for one.
 
 use super::detect;
+use super::envelope::Envelope;
 use super::outline::{Outline, Settings};
 use super::plan::plan;
 use super::read::read_history;
@@ -19,126 +20,9 @@ impl RequestError {
     pub const TOO_LARGE: Self = Self { message: "the request body passes the limit of 128 MiB", offset: MAX_BYTES };
 }
 
-/// The members of a request that matter besides its history.
-#[derive(Default)]
-struct Envelope {
-    root: Span,
-    model: Span,
-    stream: Span,
-    messages: Span,
-    input: Span,
-    contents: Span,
-    /// Each of these names turns that the server holds.
-    previous_response: Span,
-    conversation: Span,
-    previous_interaction: Span,
-    cached_content: Span,
-    thread: Span,
-    /// A prompt that the server holds, on Responses and on Converse.
-    prompt: Span,
-    prompt_variables: Span,
-    resumption: Span,
-    continuation_token: Span,
-    store: Span,
-    thinking: Span,
-    tool_config: Span,
-}
-
-impl Envelope {
-    #[inline(always)]
-    fn slot(&mut self, key: &[u8]) -> Option<&mut Span> {
-        Some(match key {
-            b"model" => &mut self.model,
-            b"stream" => &mut self.stream,
-            b"messages" => &mut self.messages,
-            b"input" => &mut self.input,
-            b"contents" => &mut self.contents,
-            b"previous_response_id" => &mut self.previous_response,
-            b"conversation" => &mut self.conversation,
-            b"previous_interaction_id" => &mut self.previous_interaction,
-            b"cachedContent" | b"cached_content" => &mut self.cached_content,
-            b"thread" => &mut self.thread,
-            b"prompt" => &mut self.prompt,
-            b"promptVariables" => &mut self.prompt_variables,
-            b"resumption" => &mut self.resumption,
-            b"continuation_token" => &mut self.continuation_token,
-            b"store" => &mut self.store,
-            b"thinking" => &mut self.thinking,
-            b"toolConfig" => &mut self.tool_config,
-            _ => return None,
-        })
-    }
-
-    fn history(&self, shape: Shape) -> Span {
-        match shape {
-            Shape::Anthropic | Shape::Converse | Shape::Chat => self.messages,
-            Shape::Responses | Shape::Interactions => self.input,
-            Shape::Gemini => self.contents,
-        }
-    }
-
-    fn settings(&self, reader: &Cursor, shape: Shape) -> Result<Settings, RequestError> {
-        let names_one = |span| matches!(reader.form(span), Form::Text | Form::Object) && !reader.is_empty(span);
-        let member = |object, key| reader.pick(object, [key]).map(|[value]| value);
-        let mut settings = Settings::default();
-        match shape {
-            Shape::Anthropic => {
-                settings.stored = reader.is(&member(&self.thread, "type")?, "continue");
-                settings.resumes = !reader.is_empty(&member(&self.resumption, "token")?);
-            }
-            // Bedrock refuses a `toolConfig` beside a prompt that it holds.
-            Shape::Converse => {
-                settings.lacks_tools = !reader.is_given(&self.tool_config) && !reader.is_given(&self.prompt_variables);
-            }
-            Shape::Chat => {
-                let kind = member(&self.thinking, "type")?;
-                settings.thinking = reader.is_given(&kind).then(|| !reader.is(&kind, "disabled"));
-            }
-            Shape::Responses => {
-                settings.stored = names_one(&self.previous_response) || names_one(&self.conversation);
-                settings.stateless = self.store.raw(reader.bytes()) == b"false";
-            }
-            Shape::Gemini => settings.stored = names_one(&self.cached_content),
-            Shape::Interactions => {
-                settings.stored = names_one(&self.previous_interaction) || names_one(&self.cached_content);
-                settings.resumes = names_one(&self.continuation_token);
-            }
-        }
-        Ok(settings)
-    }
-
-    fn has_shape(&self, reader: &Cursor, shape: Shape) -> bool {
-        let history = reader.form(&self.history(shape));
-        let any_of = |spans: &[Span]| spans.iter().any(|span| reader.is_given(span));
-        match shape {
-            Shape::Anthropic | Shape::Chat => history == Form::List,
-            Shape::Converse => history == Form::List || any_of(&[self.prompt_variables]),
-            Shape::Responses => any_of(&[self.input, self.previous_response, self.conversation, self.prompt]),
-            Shape::Gemini => any_of(&[self.contents, self.cached_content]),
-            Shape::Interactions => any_of(&[self.input, self.previous_interaction, self.continuation_token]),
-        }
-    }
-
-    /// The shape that the history shows; else the first of the target's that has its key; else that key's usual one.
-    fn find_shape(&self, reader: &Cursor, target: Option<&Target>) -> Result<Option<Shape>, RequestError> {
-        for usual in [Shape::Chat, Shape::Responses, Shape::Gemini] {
-            let history = self.history(usual);
-            if reader.form(&history) != Form::List {
-                continue;
-            }
-            let has_key = |shape: &Shape| shape.history_key() == usual.history_key();
-            let shown = detect::shape_of(reader, &history, target)?.filter(has_key);
-            let of_target = target.and_then(|target| target.shapes.iter().copied().find(has_key));
-            // Three shapes have `messages`, and none of them is the usual one.
-            return Ok(shown.or(of_target).or((usual != Shape::Chat).then_some(usual)));
-        }
-        Ok(None)
-    }
-}
-
 /// One reading of a request. It borrows nothing.
 pub struct Scan {
-    envelope: Envelope,
+    envelope: Envelope<Span>,
     outline: Outline<Span>,
     settings: Settings,
     model: Option<String>,
@@ -184,20 +68,23 @@ impl Scan {
             return Err(reader.refusal("the request body is not a JSON object"));
         }
         let (mut envelope, mut outline) = (Envelope::default(), Outline::new(shape));
-        envelope.root = Reader::members(&mut reader, [], |reader, key| {
-            let value = if key == shape.history_key().as_bytes() {
-                if !outline.messages.is_empty() {
-                    outline = Outline::new(shape);
-                }
-                read_history(reader, &mut outline)?
-            } else {
-                reader.value()?
-            };
-            if let Some(slot) = envelope.slot(key) {
-                *slot = value;
-            }
-            Ok(())
-        })?;
+        envelope.root = Reader::members(
+            &mut reader,
+            [b"model", b"messages", b"tools", b"stream"],
+            #[inline(always)]
+            |reader, key| {
+                let value = if key == shape.history_key().as_bytes() {
+                    if !outline.messages.is_empty() {
+                        outline = Outline::new(shape);
+                    }
+                    read_history(reader, &mut outline)?
+                } else {
+                    reader.value()?
+                };
+                envelope.set(key, value);
+                Ok(())
+            },
+        )?;
         scan::expect_end(body, reader.position())?;
         let settings = envelope.settings(&reader, shape)?;
         Ok(Self { envelope, outline, settings, model: None, stream: false, has_shape: false, shape_is_known: true })
@@ -234,7 +121,7 @@ impl Scan {
             body,
             outline: &self.outline,
             root: envelope.root,
-            history: envelope.history(report.shape),
+            history: *envelope.history(report.shape),
             tool_config: envelope.tool_config,
         };
         Rewrite { splice: Splice::new(&source, &report, edits), report }

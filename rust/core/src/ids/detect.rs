@@ -8,27 +8,33 @@ use super::targets::Target;
 /// Whether a history that was read in a guessed shape must be looked at again.
 pub fn is_in_doubt<V>(outline: &Outline<V>) -> bool {
     // Both flat shapes have a `function_call`, so finding a call settles nothing there.
-    outline.doubtful && (outline.marks.is_empty() || outline.shape.history_key() == "input")
+    outline.suggests_other_shape && (outline.marks.is_empty() || outline.shape.history_key() == "input")
 }
 
 /// The shape of the first call or result in `history`. Failing that, one that other parts suggest and `target` has.
 pub fn shape_of<R: Reader>(reader: &R, history: &R::Value, target: Option<&Target>) -> Result<Option<Shape>, R::Error> {
-    let mut signs = Signs { target, certain: None, likely: None };
+    let mut evidence = Evidence { target, certain: None, likely: None };
     if reader.form(history) == Form::List {
         reader
             .at(history)
-            .items(|reader| if signs.certain.is_some() { reader.skip() } else { signs.message(reader) })?;
+            .items(|reader| if evidence.certain.is_some() { reader.skip() } else { evidence.message(reader) })?;
     }
-    Ok(signs.certain.or(signs.likely))
+    Ok(evidence.certain.or(evidence.likely))
 }
 
-struct Signs<'a> {
+/// Whether only Interactions has a step of this `type`. On Responses, results end in `_output`.
+#[inline]
+pub fn is_interactions_step(kind: &[u8]) -> bool {
+    matches!(kind, b"user_input" | b"system_input" | b"model_output" | b"thought") || kind.ends_with(b"_result")
+}
+
+struct Evidence<'a> {
     target: Option<&'a Target>,
     certain: Option<Shape>,
     likely: Option<Shape>,
 }
 
-impl Signs<'_> {
+impl Evidence<'_> {
     fn proves(&mut self, shape: Shape) {
         self.certain.get_or_insert(shape);
     }
@@ -44,7 +50,7 @@ impl Signs<'_> {
         let [kind, role, calls, call_id, parts, content] =
             reader.pick(&message, ["type", "role", "tool_calls", "call_id", "parts", "content"])?;
         match &*reader.word(&kind) {
-            b"user_input" | b"model_output" | b"thought" | b"function_result" => self.proves(Shape::Interactions),
+            kind if is_interactions_step(kind) => self.proves(Shape::Interactions),
             b"function_call_output" | b"reasoning" | b"item_reference" => self.proves(Shape::Responses),
             _ if reader.is_given(&call_id) => self.proves(Shape::Responses),
             _ if reader.form(&calls) == Form::List || reader.is(&role, "tool") => self.proves(Shape::Chat),

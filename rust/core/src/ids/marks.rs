@@ -1,7 +1,7 @@
 //! A mark is one place in a request that holds an ID, or should.
 
-use super::names::Name;
 use super::reader::Form;
+use super::symbols::Symbol;
 
 /// The way to a member: `history[message].parts[part].within.key`. An empty `key` means the message or part itself.
 #[derive(Clone, Copy)]
@@ -22,18 +22,18 @@ impl Location {
     }
 }
 
-/// What the locations of one kind of ID have in common.
-pub struct Place {
+/// The member that holds one kind of ID, such as `toolUse.toolUseId`, in whichever message or part.
+pub struct IdMember {
     pub in_part: bool,
     pub within: &'static [&'static str],
     pub key: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
+pub enum IdRole {
     Call,
     Result,
-    /// Names the call that made this one.
+    /// Symbols the call that made this one.
     Caller,
     /// A Responses call item's own `id`.
     Item(ItemType),
@@ -64,7 +64,7 @@ pub const CALL_KINDS: usize = 3;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Answer {
     /// It has no call in this request, and needs none.
-    Free,
+    NeedsNoCall,
     First,
     /// It follows one that left the call running.
     Later,
@@ -80,10 +80,10 @@ pub enum IdFault {
 
 #[derive(Clone, Copy)]
 pub struct Mark {
-    pub place: &'static Place,
+    pub member: &'static IdMember,
     pub message: u32,
     pub part: u32,
-    pub role: Role,
+    pub role: IdRole,
     pub kind: CallKind,
     /// What stands where the ID belongs.
     pub form: Form,
@@ -98,13 +98,13 @@ pub struct Mark {
     /// On Gemini: it is paired by its tool's name, and its ID, if any, stays as it is.
     pub by_name: bool,
     /// The ID that it is paired by.
-    pub old: Name,
+    pub old: Symbol,
     /// In a body: the value's bytes, or its object's if the value is absent or an item's `id`.
     pub span: (u32, u32),
 
     // What pairing decides.
     /// `None` keeps the value. An item's `id` that has a fault is dropped.
-    pub new: Option<Name>,
+    pub new: Option<Symbol>,
     pub fault: Option<IdFault>,
     /// An ID that toolwire made, or would have made, was in the way.
     pub collided: bool,
@@ -118,9 +118,9 @@ pub struct Mark {
 
 impl Mark {
     #[inline(always)]
-    pub fn new(place: &'static Place, role: Role, kind: CallKind, message: u32, part: u32) -> Self {
+    pub fn new(member: &'static IdMember, role: IdRole, kind: CallKind, message: u32, part: u32) -> Self {
         Self {
-            place,
+            member,
             message,
             part,
             role,
@@ -136,7 +136,7 @@ impl Mark {
             new: None,
             fault: None,
             collided: false,
-            answer: Answer::Free,
+            answer: Answer::NeedsNoCall,
             call: 0,
             needs_result: false,
             answered: false,
@@ -144,13 +144,13 @@ impl Mark {
     }
 
     pub fn location(&self) -> Location {
-        let Place { in_part, within, key } = *self.place;
+        let IdMember { in_part, within, key } = *self.member;
         Location { message: self.message, part: in_part.then_some(self.part), within, key }
     }
 
     /// On Gemini: whether the part spells its keys as `function_call` does.
     pub fn is_snake_case(&self) -> bool {
-        matches!(self.place.within, ["function_call" | "function_response"])
+        matches!(self.member.within, ["function_call" | "function_response"])
     }
 
     #[inline]

@@ -5,6 +5,10 @@
 //! request → read → outline, marks → pairing → new IDs → rules → edits → splice → request
 //! ```
 //!
+//! - A *shape* is the form of a request: the `wire` of the Python interface.
+//! - The *outline* lists the history's messages and their *parts* (blocks, or on Chat the calls).
+//! - A *mark* is a place that holds an ID, or should. Pairing gives each call an ID, and each result its call's.
+//!
 //! Each stage imports only from those before it. Only `spans`, `splice` and `body` know that a request is JSON: the
 //! bindings put Python objects behind the same `Reader`.
 
@@ -12,9 +16,10 @@ mod alphabet;
 mod body;
 mod detect;
 mod edits;
+mod envelope;
+mod extras;
 mod hosts;
 mod marks;
-mod names;
 mod outline;
 mod pairing;
 mod plan;
@@ -26,13 +31,14 @@ mod scheme;
 mod shape;
 mod spans;
 mod splice;
+mod symbols;
 mod targets;
 
 pub use body::{MAX_BYTES, Rewrite, Scan};
 pub use edits::{Built, Edit, Edits};
 pub use hosts::choose_target;
 pub use marks::Location;
-pub use plan::plan_messages;
+pub use plan::{Messages, plan_messages};
 pub use reader::{Form, Reader};
 pub use report::{Change, Report};
 pub use shape::Shape;

@@ -1,9 +1,10 @@
 //! What one reading of a history keeps: its messages, their parts and the marks. It does not depend on the target.
 
-use super::marks::{ItemType, Mark, Role};
-use super::names::Names;
+use super::extras::Extras;
+use super::marks::{IdRole, ItemType, Mark};
 use super::reader::{Form, Reader};
 use super::shape::Shape;
+use super::symbols::Symbols;
 
 /// Of calls, and again of results.
 const MOST_CALLS: u32 = 100_000;
@@ -80,53 +81,6 @@ pub enum PartKind<V> {
     },
 }
 
-/// Which of the members that only some Chat vendors take are present in a message or a call.
-#[derive(Clone, Copy, Default)]
-pub struct Extras {
-    present: u16,
-    filled: u16,
-}
-
-impl Extras {
-    pub const KEYS: [&str; 14] = [
-        "reasoning_content",
-        "reasoning",
-        "reasoning_details",
-        "thinking_blocks",
-        "extra_content",
-        "provider_specific_fields",
-        "thought_signature",
-        "cache_control",
-        "refusal",
-        "audio",
-        "function_call",
-        "annotations",
-        "parsed",
-        "prefix",
-    ];
-
-    #[inline(always)]
-    fn bit(key: &[u8]) -> u16 {
-        Self::KEYS.iter().position(|known| known.as_bytes() == key).map_or(0, |at| 1 << at)
-    }
-
-    pub fn note(&mut self, key: &[u8], is_empty: bool) {
-        let bit = Self::bit(key);
-        self.present |= bit;
-        self.filled = if is_empty { self.filled & !bit } else { self.filled | bit };
-    }
-
-    pub fn is_none(self) -> bool {
-        self.present == 0
-    }
-
-    /// Each key that is present, and whether its value is not empty.
-    pub fn keys(self) -> impl Iterator<Item = (&'static str, bool)> {
-        let present = (0..Self::KEYS.len()).filter(move |at| self.present >> at & 1 == 1);
-        present.map(move |at| (Self::KEYS[at], self.filled >> at & 1 == 1))
-    }
-}
-
 /// What the rules need to know of a request outside its history.
 #[derive(Clone, Copy, Default)]
 pub struct Settings {
@@ -138,6 +92,8 @@ pub struct Settings {
     pub stateless: bool,
     /// Whether the request turns thinking on or off, if it does either.
     pub thinking: Option<bool>,
+    /// Kimi's `thinking.keep` is `all`.
+    pub keeps_thinking: bool,
     /// It is a whole Converse request with no `toolConfig`.
     pub lacks_tools: bool,
 }
@@ -148,9 +104,9 @@ pub struct Outline<V> {
     pub parts: Vec<Part<V>>,
     /// In the order in which pairing takes them.
     pub marks: Vec<Mark>,
-    pub names: Names,
+    pub symbols: Symbols,
     /// Something was seen that suggests another shape.
-    pub doubtful: bool,
+    pub suggests_other_shape: bool,
     calls: u32,
     results: u32,
 }
@@ -171,8 +127,8 @@ impl<V> Outline<V> {
             messages: Vec::with_capacity(12),
             parts: Vec::with_capacity(if has_parts { 12 } else { 0 }),
             marks: Vec::with_capacity(16),
-            names: Names::default(),
-            doubtful: false,
+            symbols: Symbols::default(),
+            suggests_other_shape: false,
             calls: 0,
             results: 0,
         }
@@ -256,9 +212,9 @@ impl<V> Outline<V> {
     #[inline(always)]
     pub fn add_mark<R: Reader<Value = V>>(&mut self, reader: &R, mut mark: Mark, id: &V, object: &V) {
         mark.form = reader.form(id);
-        let is_item = matches!(mark.role, Role::Item(_));
+        let is_item = matches!(mark.role, IdRole::Item(_));
         if is_item || matches!(mark.form, Form::Text | Form::Digits | Form::Null | Form::Absent) {
-            mark.old = self.names.intern(&reader.text(id));
+            mark.old = self.symbols.intern(&reader.text(id));
             mark.span = reader.span(if mark.form == Form::Absent || is_item { object } else { id });
             self.push_mark(mark);
         }
@@ -266,8 +222,8 @@ impl<V> Outline<V> {
 
     #[inline(always)]
     pub fn push_mark(&mut self, mark: Mark) {
-        self.calls += u32::from(mark.role == Role::Call);
-        self.results += u32::from(mark.role == Role::Result);
+        self.calls += u32::from(mark.role == IdRole::Call);
+        self.results += u32::from(mark.role == IdRole::Result);
         self.marks.push(mark);
     }
 

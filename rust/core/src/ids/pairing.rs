@@ -3,12 +3,12 @@
 
 use smallvec::{SmallVec, smallvec};
 
-use super::marks::{Answer, CALL_KINDS, CallKind, IdFault, ItemType, Mark, Role};
-use super::names::{Name, Names};
+use super::marks::{Answer, CALL_KINDS, CallKind, IdFault, IdRole, ItemType, Mark};
 use super::outline::{Message, Outline, Settings};
 use super::reader::Form;
 use super::scheme::{self, Scheme};
 use super::shape::Shape;
+use super::symbols::{Symbol, Symbols};
 use super::targets::{IdRule, Style, Target};
 
 /// Fills in what each mark becomes.
@@ -19,11 +19,11 @@ pub fn pair<V>(outline: &mut Outline<V>, target: &Target, settings: Settings) {
         owns_shape: target.owns(outline.shape),
         stored: settings.stored,
         resumed_from: outline.resumed_from(settings),
-        uses: smallvec![Uses::default(); outline.names.count()],
+        uses: smallvec![Uses::default(); outline.symbols.count()],
         next_open: smallvec![NONE; outline.marks.len()],
         messages: &outline.messages,
         marks: &mut outline.marks,
-        names: &mut outline.names,
+        symbols: &mut outline.symbols,
         scheme: Scheme::default(),
     };
     (0..pairing.marks.len()).for_each(|at| pairing.decide(at));
@@ -38,15 +38,19 @@ const CLOSED: u32 = u32::MAX - 1;
 struct Uses {
     /// For each kind, the call that the next result takes. The other open calls follow through `next_open`.
     open: [u32; CALL_KINDS],
+    /// For each kind, the last call that had it, open or not.
     latest: [u32; CALL_KINDS],
-    in_output: bool,
+    /// A call of the output has it.
+    is_taken: bool,
+    /// toolwire made it.
     made: bool,
+    /// A Responses item has it as its own `id`.
     on_item: bool,
 }
 
 impl Default for Uses {
     fn default() -> Self {
-        Self { open: [NONE; CALL_KINDS], latest: [NONE; CALL_KINDS], in_output: false, made: false, on_item: false }
+        Self { open: [NONE; CALL_KINDS], latest: [NONE; CALL_KINDS], is_taken: false, made: false, on_item: false }
     }
 }
 
@@ -58,8 +62,8 @@ struct Pairing<'a, V> {
     resumed_from: u32,
     messages: &'a [Message<V>],
     marks: &'a mut [Mark],
-    names: &'a mut Names,
-    /// By name.
+    symbols: &'a mut Symbols,
+    /// By symbol.
     uses: SmallVec<[Uses; 8]>,
     /// By mark: the open call with the same ID that is answered after this one.
     next_open: SmallVec<[u32; 16]>,
@@ -70,15 +74,15 @@ impl<V> Pairing<'_, V> {
     #[inline(always)]
     fn decide(&mut self, at: usize) {
         match self.marks[at].role {
-            Role::Call => {
+            IdRole::Call => {
                 self.marks[at].needs_result = self.needs_result(&self.marks[at]);
                 self.choose_id(at);
                 self.open(at);
             }
-            Role::Result => self.answer(at),
-            Role::Caller => self.follow_caller(at),
-            Role::Item(item) if self.owns_shape => self.check_item_id(at, item),
-            Role::Item(_) => {}
+            IdRole::Result => self.answer(at),
+            IdRole::Caller => self.follow_caller(at),
+            IdRole::Item(item) if self.owns_shape => self.check_item_id(at, item),
+            IdRole::Item(_) => {}
         }
     }
 
@@ -112,7 +116,7 @@ impl<V> Pairing<'_, V> {
     fn check_item_id(&mut self, at: usize, item: ItemType) {
         let mark = &mut self.marks[at];
         let uses = &mut self.uses[mark.old as usize];
-        if mark.form != Form::Text || !scheme::is_item_id(self.names.get(mark.old), item) {
+        if mark.form != Form::Text || !scheme::is_item_id(self.symbols.get(mark.old), item) {
             mark.fault = Some(IdFault::Illegal);
         } else if uses.on_item {
             mark.fault = Some(IdFault::Duplicate);
@@ -127,12 +131,12 @@ impl<V> Pairing<'_, V> {
         if mark.by_name {
             return;
         }
-        let old = self.names.get(mark.old);
+        let old = self.symbols.get(mark.old);
         let server = mark.kind == CallKind::Server && self.owns_shape && self.shape == Shape::Anthropic;
         let legal = mark.form == Form::Text && if server { scheme::is_server_id(old) } else { self.rule.allows(old) };
         let uses = &mut self.uses[mark.old as usize];
-        if legal && !uses.in_output {
-            uses.in_output = true;
+        if legal && !uses.is_taken {
+            uses.is_taken = true;
         } else {
             self.make_id(at, legal, server);
         }
@@ -140,29 +144,29 @@ impl<V> Pairing<'_, V> {
 
     fn make_id(&mut self, at: usize, legal: bool, server: bool) {
         let mark = &mut self.marks[at];
-        let old = self.names.get(mark.old);
-        let met_made = legal && self.uses[mark.old as usize].made;
+        let old = self.symbols.get(mark.old);
+        let equals_a_made_id = legal && self.uses[mark.old as usize].made;
         let countable = (self.rule.style == Style::Counted).then(|| old.to_vec());
         self.scheme.start(self.rule, old, server);
         let mut take = |candidate: &[u8]| {
-            let name: Name = self.names.intern(candidate);
+            let name: Symbol = self.symbols.intern(candidate);
             if name as usize == self.uses.len() {
                 self.uses.push(Uses::default());
             }
             let uses = &mut self.uses[name as usize];
-            if uses.in_output {
+            if uses.is_taken {
                 return None;
             }
-            (uses.in_output, uses.made) = (true, true);
+            (uses.is_taken, uses.made) = (true, true);
             Some(name)
         };
-        let (new, was_taken) = match countable.and_then(|old| self.scheme.count_on(&old, &mut take)) {
+        let (new, was_taken) = match countable.and_then(|old| self.scheme.next_number(&old, &mut take)) {
             Some(new) => (new, false),
             None => self.scheme.choose(self.rule, mark.message, take),
         };
         mark.new = Some(new);
         mark.fault = Some(if legal { IdFault::Duplicate } else { IdFault::Illegal });
-        mark.collided = was_taken || met_made;
+        mark.collided = was_taken || equals_a_made_id;
     }
 
     /// Whether two calls were made together. In the flat shapes and on Gemini that spans the messages of a turn.
@@ -202,8 +206,8 @@ impl<V> Pairing<'_, V> {
             call = at as u32;
             self.open(at);
             if self.stored || may_be_alone {
-                self.uses[old as usize].in_output = true;
-                Answer::Free
+                self.uses[old as usize].is_taken = true;
+                Answer::NeedsNoCall
             } else {
                 self.choose_id(at);
                 Answer::Orphan

@@ -2,6 +2,7 @@
 
 use super::detect;
 use super::edits::Edits;
+use super::envelope::Envelope;
 use super::outline::{Outline, Settings};
 use super::pairing::pair;
 use super::read::read_history;
@@ -25,21 +26,28 @@ pub fn plan<R: Reader>(
         pair(outline, target, settings);
         if repair {
             outline.find_turn_ends();
-            (edits, notes) = rules::repair(reader, outline, target, settings, model)?;
+            (edits, notes) = rules::run(reader, outline, target, settings, model)?;
         }
     }
-    let (marks, names) = (std::mem::take(&mut outline.marks), std::mem::take(&mut outline.names));
+    let (marks, symbols) = (std::mem::take(&mut outline.marks), std::mem::take(&mut outline.symbols));
     let target = options.map_or("", |options| options.target.name);
-    Ok((Report { shape: outline.shape, target, marks, names, notes }, edits))
+    Ok((Report { shape: outline.shape, target, marks, symbols, notes }, edits))
 }
 
-/// Plans the rewrite of a bare list of messages. `stored` says that the server holds the earlier turns.
+/// A list of messages that is given apart from its request.
+pub struct Messages<V> {
+    pub list: V,
+    /// The request's other members. It may be absent.
+    pub request: V,
+    /// The server holds the earlier turns, whatever `request` says.
+    pub stored: bool,
+}
+
 pub fn plan_messages<R: Reader>(
     reader: &R,
-    list: &R::Value,
+    Messages { list, request, stored }: &Messages<R::Value>,
     shape: Option<Shape>,
     options: Options,
-    stored: bool,
     model: &[u8],
 ) -> Result<(Report, Edits<R::Value>), R::Error> {
     let read = |shape| {
@@ -54,5 +62,9 @@ pub fn plan_messages<R: Reader>(
             outline = read(found)?;
         }
     }
-    plan(reader, &mut outline, Some(options), Settings { stored, ..Settings::default() }, model)
+    let mut settings = Envelope::read(reader, request)?.settings(reader, outline.shape)?;
+    settings.stored |= stored;
+    // Only the list is returned, so there is no place for a `toolConfig`.
+    settings.lacks_tools = false;
+    plan(reader, &mut outline, Some(options), settings, model)
 }

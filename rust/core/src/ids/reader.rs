@@ -12,6 +12,7 @@ pub enum Form {
     /// A whole number.
     Digits,
     True,
+    False,
     List,
     Object,
     Other,
@@ -44,6 +45,7 @@ pub trait Reader: Sized {
     fn text<'a>(&'a self, value: &'a Self::Value) -> Cow<'a, [u8]>;
     /// A string or nothing, for comparing with an ASCII word. Its encoding is not checked.
     fn word<'a>(&'a self, value: &'a Self::Value) -> Cow<'a, [u8]>;
+    /// JSON text with no white space between its tokens.
     fn json(&self, value: &Self::Value) -> Result<String, Self::Error>;
     /// The value's range of bytes, where there are bytes.
     fn span(&self, _value: &Self::Value) -> (u32, u32) {

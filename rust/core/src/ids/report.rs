@@ -1,10 +1,10 @@
 //! What was decided about a request, in words: its changes and its notices.
 
 use super::edits::{Note, Subject};
-use super::marks::{Answer, IdFault, Location, Mark, Role};
-use super::names::{Names, show};
+use super::marks::{Answer, IdFault, IdRole, Location, Mark};
 use super::reader::Form;
 use super::shape::Shape;
+use super::symbols::{Symbols, quoted};
 
 /// How many notices of one code are spelled out.
 const MOST_NOTICES: usize = 100;
@@ -14,7 +14,7 @@ pub struct Report {
     pub shape: Shape,
     pub(super) target: &'static str,
     pub(super) marks: Vec<Mark>,
-    pub(super) names: Names,
+    pub(super) symbols: Symbols,
     pub(super) notes: Vec<Note>,
 }
 
@@ -62,18 +62,19 @@ impl Report {
     pub fn changes(&self) -> impl Iterator<Item = Change<'_>> {
         self.marks.iter().filter(|mark| mark.changes()).map(|mark| Change {
             at: mark.location(),
-            old: matches!(mark.form, Form::Text | Form::Digits).then(|| self.names.get(mark.old)),
-            new: mark.new.map(|name| self.names.get(name)),
+            old: matches!(mark.form, Form::Text | Form::Digits).then(|| self.symbols.get(mark.old)),
+            new: mark.new.map(|name| self.symbols.get(name)),
         })
     }
 
     /// The IDs that the output's calls have, and those of calls that only a result shows.
     pub fn call_ids(&self) -> impl Iterator<Item = &[u8]> {
         let is_call = |mark: &&Mark| {
-            mark.role == Role::Call || mark.role == Role::Result && matches!(mark.answer, Answer::Free | Answer::Orphan)
+            mark.role == IdRole::Call
+                || mark.role == IdRole::Result && matches!(mark.answer, Answer::NeedsNoCall | Answer::Orphan)
         };
         let ids = self.marks.iter().filter(is_call).filter(|mark| !mark.by_name);
-        ids.map(|mark| self.names.get(mark.new.unwrap_or(mark.old))).filter(|id| !id.is_empty())
+        ids.map(|mark| self.symbols.get(mark.new.unwrap_or(mark.old))).filter(|id| !id.is_empty())
     }
 
     pub fn path(&self, at: Location) -> String {
@@ -92,7 +93,7 @@ impl Report {
     /// The mark's path and ID, and then `words`.
     fn about(&self, mark: &Mark, words: &str) -> String {
         let is_named = mark.by_name || matches!(mark.form, Form::Text | Form::Digits);
-        let id = if is_named { show(self.names.label(mark.old)) } else { "a missing ID".into() };
+        let id = if is_named { quoted(self.symbols.label(mark.old)) } else { "a missing ID".into() };
         [&self.path(mark.location()), ": ", &id, " ", words].concat()
     }
 
@@ -110,7 +111,7 @@ impl Report {
         let mut notices = Notices { most, ..Notices::default() };
         for mark in &self.marks {
             let outcome = || match mark.new {
-                Some(name) => format!("became {}", show(self.names.get(name))),
+                Some(name) => format!("became {}", quoted(self.symbols.get(name))),
                 None => "was dropped".into(),
             };
             match mark.fault {

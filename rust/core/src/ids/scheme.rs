@@ -11,7 +11,7 @@ const SERVER_PREFIX: &[u8] = b"srvtoolu_";
 static SERVER: Alphabet = Alphabet::with(b"_");
 
 pub fn is_server_id(id: &[u8]) -> bool {
-    id.strip_prefix(SERVER_PREFIX).is_some_and(|rest| !rest.is_empty() && SERVER.spells(rest))
+    id.strip_prefix(SERVER_PREFIX).is_some_and(|rest| !rest.is_empty() && SERVER.covers(rest))
 }
 
 pub fn is_item_id(id: &[u8], item: ItemType) -> bool {
@@ -22,7 +22,7 @@ pub fn is_item_id(id: &[u8], item: ItemType) -> bool {
         ItemType::Message => b"msg",
         ItemType::Reasoning => b"rs",
     };
-    (1..=64).contains(&id.len()) && id.starts_with(prefix) && PORTABLE.spells(id)
+    (1..=64).contains(&id.len()) && id.starts_with(prefix) && PORTABLE.covers(id)
 }
 
 /// The candidates for one call: `base-<message>`, then `base-<message>-2` and so on.
@@ -31,8 +31,9 @@ pub struct Scheme {
     base: Vec<u8>,
     separator: u8,
     spelled: Vec<u8>,
-    /// Where to go on counting, so that many equal IDs take linear time. The key is the first candidate whose count has
-    /// so many digits, since all of those cut the base alike; for Kimi's form it is the text before the number.
+    /// Where to go on counting, so that many equal IDs take linear time. Counts with as many digits cut the base alike,
+    /// so they form a series, whose key is its first candidate: `a-1-2` for 2 to 9, `a-1-10` for 10 to 99. For Kimi's
+    /// form the key is the text before the number.
     resume: Option<HashMap<Vec<u8>, u64>>,
 }
 
@@ -58,9 +59,9 @@ impl Scheme {
     }
 
     /// For an ID such as `functions.read:0`, offers the following numbers until `take` accepts one.
-    pub fn count_on<T>(&mut self, old: &[u8], mut take: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
+    pub fn next_number<T>(&mut self, old: &[u8], mut take: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
         let (stem, digits) = old.split_at(old.iter().rposition(|&byte| byte == b':')? + 1);
-        if !(1..=9).contains(&digits.len()) || !digits.iter().all(u8::is_ascii_digit) || !DOTTED.spells(stem) {
+        if !(1..=9).contains(&digits.len()) || !digits.iter().all(u8::is_ascii_digit) || !DOTTED.covers(stem) {
             return None;
         }
         let number = digits.iter().fold(0, |number, digit| number * 10 + u64::from(digit - b'0'));

@@ -1,6 +1,7 @@
 //! JSON bytes behind `Reader`. A value is a range of the body.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::reader::{Form, Reader};
 use crate::json::{Cursor, Error, ErrorKind, scan, string};
@@ -25,28 +26,47 @@ impl From<Error> for RequestError {
     }
 }
 
+/// A range of the body. It is one number, so that it is one register and one store.
 #[derive(Clone, Copy, Default)]
-pub struct Span {
-    pub start: u32,
-    pub end: u32,
-    /// It is a string with escapes.
-    escaped: bool,
-}
+pub struct Span(u64);
 
 impl Span {
+    /// Set for a string with escapes. Positions have at most 28 bits.
+    const ESCAPED: u64 = 1 << 63;
+
     #[inline(always)]
     pub fn new(start: usize, end: usize) -> Self {
-        Self { start: start as u32, end: end as u32, escaped: false }
+        Self(start as u64 | (end as u64) << 32)
+    }
+
+    #[inline(always)]
+    pub fn start(self) -> u32 {
+        self.0 as u32
+    }
+
+    #[inline(always)]
+    pub fn end(self) -> u32 {
+        ((self.0 & !Self::ESCAPED) >> 32) as u32
+    }
+
+    #[inline(always)]
+    pub fn range(self) -> Range<u32> {
+        self.start()..self.end()
+    }
+
+    #[inline(always)]
+    fn is_escaped(self) -> bool {
+        self.0 & Self::ESCAPED != 0
     }
 
     #[inline(always)]
     pub fn raw(self, body: &[u8]) -> &[u8] {
-        &body[self.start as usize..self.end as usize]
+        &body[self.start() as usize..self.end() as usize]
     }
 
     #[inline(always)]
     pub fn is_absent(self) -> bool {
-        self.end == 0
+        self.0 == 0
     }
 }
 
@@ -63,7 +83,7 @@ impl Reader for Cursor<'_> {
     #[inline(always)]
     fn value(&mut self) -> Result<Span, RequestError> {
         let (range, escaped) = Cursor::skip(self)?;
-        Ok(Span { escaped, ..Span::new(range.start, range.end) })
+        Ok(Span(Span::new(range.start, range.end).0 | if escaped { Span::ESCAPED } else { 0 }))
     }
 
     #[inline(always)]
@@ -94,7 +114,7 @@ impl Reader for Cursor<'_> {
     }
 
     fn at(&self, value: &Span) -> Self {
-        Cursor::new(self.bytes(), value.start as usize, MAX_DEPTH)
+        Cursor::new(self.bytes(), value.start() as usize, MAX_DEPTH)
     }
 
     #[inline(always)]
@@ -102,12 +122,13 @@ impl Reader for Cursor<'_> {
         if value.is_absent() {
             return Form::Absent;
         }
-        match scan::byte(self.bytes(), value.start as usize) {
+        match scan::byte(self.bytes(), value.start() as usize) {
             b'"' => Form::Text,
             b'{' => Form::Object,
             b'[' => Form::List,
             b'n' => Form::Null,
             b't' => Form::True,
+            b'f' => Form::False,
             _ if is_whole_number(value.raw(self.bytes())) => Form::Digits,
             _ => Form::Other,
         }
@@ -115,7 +136,7 @@ impl Reader for Cursor<'_> {
 
     #[inline(always)]
     fn is_given(&self, value: &Span) -> bool {
-        !value.is_absent() && scan::byte(self.bytes(), value.start as usize) != b'n'
+        !value.is_absent() && scan::byte(self.bytes(), value.start() as usize) != b'n'
     }
 
     #[inline(always)]
@@ -130,9 +151,9 @@ impl Reader for Cursor<'_> {
     #[inline(always)]
     fn text<'a>(&'a self, value: &'a Span) -> Cow<'a, [u8]> {
         match value.raw(self.bytes()) {
-            [b'"', body @ .., _] if string::is_utf8(body) => string::unescaped(body, value.escaped),
+            [b'"', body @ .., _] if string::is_utf8(body) => string::unescaped(body, value.is_escaped()),
             [b'"', body @ .., _] => {
-                string::unescaped(string::lossy(body).as_bytes(), value.escaped).into_owned().into()
+                string::unescaped(string::lossy(body).as_bytes(), value.is_escaped()).into_owned().into()
             }
             digits if is_whole_number(digits) => Cow::Borrowed(digits),
             _ => Cow::Borrowed(&[]),
@@ -142,18 +163,24 @@ impl Reader for Cursor<'_> {
     #[inline(always)]
     fn word<'a>(&'a self, value: &'a Span) -> Cow<'a, [u8]> {
         match value.raw(self.bytes()) {
-            [b'"', body @ .., _] => string::unescaped(body, value.escaped),
+            [b'"', body @ .., _] => string::unescaped(body, value.is_escaped()),
             _ => Cow::Borrowed(&[]),
         }
     }
 
     fn json(&self, value: &Span) -> Result<String, RequestError> {
-        Ok(string::lossy(value.raw(self.bytes())).into_owned())
+        let (raw, mut compact, mut at) = (value.raw(self.bytes()), Vec::new(), 0);
+        while at < raw.len() {
+            let end = if raw[at] == b'"' { string::skip(raw, at + 1)?.0 } else { at + 1 };
+            compact.extend_from_slice(&raw[at..end]);
+            at = scan::skip_space(raw, end);
+        }
+        Ok(string::lossy(&compact).into_owned())
     }
 
     #[inline(always)]
     fn span(&self, value: &Span) -> (u32, u32) {
-        (value.start, value.end)
+        (value.start(), value.end())
     }
 
     fn refusal(&self, message: &'static str) -> RequestError {

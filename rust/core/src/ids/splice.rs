@@ -42,19 +42,19 @@ impl Splice {
         let mut members = Members {
             body: source.body,
             patches: Vec::with_capacity(count),
-            comings_and_goings: Vec::new(),
+            added_or_removed: Vec::new(),
             new_text: Vec::with_capacity(32 * count + 256),
         };
         for mark in report.marks.iter().filter(|mark| mark.changes()) {
             let span = Span::new(mark.span.0 as usize, mark.span.1 as usize);
             // A new ID needs no escapes, and nor does the number that a result may take from its call.
             let new = mark.new.map(|name| {
-                members.add_text(|text| [b"\"", report.names.get(name), b"\""].iter().for_each(|it| text.extend(*it)))
+                members.add_text(|text| [b"\"", report.symbols.get(name), b"\""].iter().for_each(|it| text.extend(*it)))
             });
-            members.change(span, mark.place.key, if mark.form == Form::Absent { Span::default() } else { span }, new);
+            members.change(span, mark.member.key, if mark.form == Form::Absent { Span::default() } else { span }, new);
         }
         for edit in &edits.members {
-            let new = edit.new.as_ref().map(|new| members.add_text(|text| spell(source.body, new, text)));
+            let new = edit.new.as_ref().map(|new| members.add_text(|text| write_value(source.body, new, text)));
             members.change(edit.holder, edit.at.key, edit.old, new);
         }
         if let Some(tools) = edits.tool_config {
@@ -87,14 +87,14 @@ impl Splice {
 }
 
 /// Appends a value that holds no message or part of the input.
-fn spell(body: &[u8], built: &Built<Span>, out: &mut Vec<u8>) {
+fn write_value(body: &[u8], built: &Built<Span>, out: &mut Vec<u8>) {
     match built {
         Built::Kept(span) => out.extend_from_slice(span.raw(body)),
         Built::Text(text) => write::quote(text.as_bytes(), out),
         Built::Json(json) => out.extend_from_slice(json.as_bytes()),
-        Built::List(items) => write::array(out, items, |item, out| spell(body, item, out)),
+        Built::List(items) => write::array(out, items, |item, out| write_value(body, item, out)),
         Built::Object(members) => write::object(out, |object| {
-            members.iter().for_each(|(key, value)| spell(body, value, object.key(key)));
+            members.iter().for_each(|(key, value)| write_value(body, value, object.key(key)));
         }),
         Built::Message(_) | Built::Part(..) | Built::WithParts(..) => unreachable!("only the history holds these"),
     }
@@ -112,7 +112,7 @@ struct Members<'a> {
     body: &'a [u8],
     patches: Vec<Patch>,
     /// The start of an object, and a key that it gains with this value, or loses. Commas depend on all of an object's.
-    comings_and_goings: Vec<(u32, &'static str, Option<Range<u32>>)>,
+    added_or_removed: Vec<(u32, &'static str, Option<Range<u32>>)>,
     new_text: Vec<u8>,
 }
 
@@ -127,14 +127,14 @@ impl Members<'_> {
     #[inline(always)]
     fn change(&mut self, holder: Span, key: &'static str, old: Span, new: Option<Range<u32>>) {
         match new {
-            Some(new) if !old.is_absent() => self.patches.push(Patch { old: old.start..old.end, new }),
-            _ => self.comings_and_goings.push((holder.start, key, new)),
+            Some(new) if !old.is_absent() => self.patches.push(Patch { old: old.range(), new }),
+            _ => self.added_or_removed.push((holder.start(), key, new)),
         }
     }
 
     /// The patches in the order of the body, and their text.
     fn finish(mut self) -> (Vec<Patch>, Vec<u8>) {
-        let mut changes = std::mem::take(&mut self.comings_and_goings);
+        let mut changes = std::mem::take(&mut self.added_or_removed);
         changes.sort_by_key(|&(object, ..)| object);
         for changes in changes.chunk_by(|one, next| one.0 == next.0) {
             let object = changes[0].0;
@@ -248,9 +248,9 @@ impl Writer<'_> {
 
     /// Adds `whole`, with a list of `items` in place of the value `replaced` inside it.
     fn around(&mut self, whole: Range<u32>, replaced: Span, items: &[Built<Span>]) {
-        self.copy(whole.start..replaced.start);
+        self.copy(whole.start..replaced.start());
         self.list(items);
-        self.copy(replaced.end..whole.end);
+        self.copy(replaced.end()..whole.end);
     }
 
     fn list(&mut self, items: &[Built<Span>]) {
@@ -269,17 +269,17 @@ impl Writer<'_> {
         match built {
             Built::Message(message) => {
                 let span = outline.messages[*message as usize].value;
-                self.copy(span.start..span.end);
+                self.copy(span.range());
             }
             Built::Part(message, part) => {
                 let span = outline.parts[outline.part_index(*message, *part)].value;
-                self.copy(span.start..span.end);
+                self.copy(span.range());
             }
             Built::WithParts(message, parts) => {
                 let message = &outline.messages[*message as usize];
-                self.around(message.value.start..message.value.end, message.list, parts);
+                self.around(message.value.range(), message.list, parts);
             }
-            Built::Kept(span) => self.push_old(span.start..span.end),
+            Built::Kept(span) => self.push_old(span.range()),
             Built::List(items) => self.list(items),
             Built::Object(members) => {
                 for (position, (key, value)) in members.iter().enumerate() {
@@ -292,7 +292,7 @@ impl Writer<'_> {
                 }
                 self.punctuate(b'}');
             }
-            Built::Text(_) | Built::Json(_) => self.push_new(|text| spell(body, built, text)),
+            Built::Text(_) | Built::Json(_) => self.push_new(|text| write_value(body, built, text)),
         }
     }
 }

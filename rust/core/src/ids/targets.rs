@@ -60,8 +60,9 @@ pub enum Rule {
     DeclareTools,
     RenameReasoningContent,
     DropForeignFields,
-    /// A field that some of those vendors take.
+    /// A field that `DropForeignFields` leaves, since some vendors with that rule take it.
     DropField(&'static str),
+    DropSpeakerNames,
     CallsFollowUser,
     NoCallsFirst,
     ModelFollowsResults,
@@ -182,6 +183,7 @@ pub static TARGETS: [Target; 10] = {
                 PortableNames,
                 DropForeignFields,
                 DropField("reasoning"),
+                DropSpeakerNames,
                 NoCallsFirst,
                 ModelFollowsResults,
             ],
@@ -283,7 +285,7 @@ impl IdRule {
     pub fn allows(&self, id: &[u8]) -> bool {
         let (least, most) = self.lengths;
         match self.alphabet {
-            Some(alphabet) => (least..=most).contains(&id.len()) && alphabet.spells(id),
+            Some(alphabet) => (least..=most).contains(&id.len()) && alphabet.covers(id),
             None => id.len() >= least && (id.len() <= most || code_points(id).count() <= most),
         }
     }

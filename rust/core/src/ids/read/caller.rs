@@ -1,6 +1,6 @@
 //! `caller`: the member by which a call or result names the code that made it.
 
-use crate::ids::marks::{CallKind, Mark, Place, Role};
+use crate::ids::marks::{CallKind, IdMember, IdRole, Mark};
 use crate::ids::outline::Outline;
 use crate::ids::reader::{Form, Reader};
 
@@ -9,15 +9,15 @@ use crate::ids::reader::{Form, Reader};
 pub fn mark_caller<R: Reader>(
     reader: &R,
     outline: &mut Outline<R::Value>,
-    place: &'static Place,
+    member: &'static IdMember,
     holder: &Mark,
     caller: &R::Value,
 ) -> Result<(), R::Error> {
     if reader.is_given(caller) {
-        let [id] = reader.pick(caller, [place.key])?;
+        let [id] = reader.pick(caller, [member.key])?;
         if matches!(reader.form(&id), Form::Text | Form::Digits) {
-            let mark = Mark::new(place, Role::Caller, CallKind::Server, holder.message, holder.part);
-            outline.add_mark(reader, Mark { running: holder.role == Role::Call, ..mark }, &id, caller);
+            let mark = Mark::new(member, IdRole::Caller, CallKind::Server, holder.message, holder.part);
+            outline.add_mark(reader, Mark { running: holder.role == IdRole::Call, ..mark }, &id, caller);
         }
     }
     Ok(())

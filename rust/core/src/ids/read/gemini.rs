@@ -4,22 +4,23 @@ use std::collections::VecDeque;
 
 use foldhash::{HashMap, HashSet};
 
-use crate::ids::marks::{CallKind, Mark, Place, Role};
-use crate::ids::names::Name;
-use crate::ids::outline::{Detail, Extras, Outline, PartKind, Speaker, Start};
+use crate::ids::extras::Extras;
+use crate::ids::marks::{CallKind, IdMember, IdRole, Mark};
+use crate::ids::outline::{Detail, Outline, PartKind, Speaker, Start};
 use crate::ids::reader::{Form, Reader};
+use crate::ids::symbols::Symbol;
 
-static CALL: Place = Place { in_part: true, within: &["functionCall"], key: "id" };
-static SNAKE_CALL: Place = Place { in_part: true, within: &["function_call"], key: "id" };
-static RESPONSE: Place = Place { in_part: true, within: &["functionResponse"], key: "id" };
-static SNAKE_RESPONSE: Place = Place { in_part: true, within: &["function_response"], key: "id" };
+static CALL: IdMember = IdMember { in_part: true, within: &["functionCall"], key: "id" };
+static SNAKE_CALL: IdMember = IdMember { in_part: true, within: &["function_call"], key: "id" };
+static RESPONSE: IdMember = IdMember { in_part: true, within: &["functionResponse"], key: "id" };
+static SNAKE_RESPONSE: IdMember = IdMember { in_part: true, within: &["function_response"], key: "id" };
 
 #[inline(never)]
 pub fn contents<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>) -> Result<R::Value, R::Error> {
     let list = reader.items(|reader| {
         let start = outline.start();
         let [mut role, mut parts] = <[R::Value; 2]>::default();
-        let content = read_members!(reader, [], b"role" => role; b"parts" => {
+        let content = read_members!(reader, [b"role", b"parts"], b"role" => role; b"parts" => {
             outline.rewind(start);
             // The API takes one part in place of a list.
             parts = if reader.is_at_object() {
@@ -41,27 +42,31 @@ pub fn contents<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>) -> R
 
 fn part<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>, start: Start) -> Result<R::Value, R::Error> {
     let [mut camel_signature, mut snake_signature] = <[R::Value; 2]>::default();
-    let mut tools: [[R::Value; 3]; 4] = Default::default();
+    let [mut call, mut snake_call, mut response, mut snake_response] = <[Tool<R::Value>; 4]>::default();
     let part = read_members!(reader, [b"text"],
         b"thoughtSignature" => camel_signature, b"thought_signature" => snake_signature;
-        b"functionCall" => tool(reader, &mut tools[0]); b"functionResponse" => tool(reader, &mut tools[2]);
-        b"function_call" => tool(reader, &mut tools[1]); b"function_response" => tool(reader, &mut tools[3]))?;
-    let places =
-        [(&CALL, Role::Call), (&SNAKE_CALL, Role::Call), (&RESPONSE, Role::Result), (&SNAKE_RESPONSE, Role::Result)];
+        b"functionCall" => tool(reader, &mut call); b"functionResponse" => tool(reader, &mut response);
+        b"function_call" => tool(reader, &mut snake_call); b"function_response" => tool(reader, &mut snake_response))?;
+    let tools = [
+        (call, &CALL, IdRole::Call),
+        (snake_call, &SNAKE_CALL, IdRole::Call),
+        (response, &RESPONSE, IdRole::Result),
+        (snake_response, &SNAKE_RESPONSE, IdRole::Result),
+    ];
     // The SDK's `Part` has every key, most of them null.
-    let found = tools.into_iter().zip(places).find(|([holder, ..], _)| reader.form(holder) == Form::Object);
-    let Some(([holder, id, name], (place, role))) = found else {
+    let found = tools.into_iter().find(|(tool, ..)| reader.form(&tool.holder) == Form::Object);
+    let Some((Tool { holder, id, name }, member, role)) = found else {
         outline.add_part(reader, part.clone(), PartKind::Other)?;
         return Ok(part);
     };
-    let mark = Mark::new(place, role, CallKind::Client, start.message, outline.next_part(start));
+    let mark = Mark::new(member, role, CallKind::Client, start.message, outline.next_part(start));
     if matches!(reader.form(&id), Form::Text | Form::Digits) && !reader.is_empty(&id) {
         outline.add_mark(reader, mark, &id, &holder);
     } else {
-        let old = outline.names.intern_tool(&reader.text(&name));
+        let old = outline.symbols.intern_tool(&reader.text(&name));
         outline.push_mark(Mark { by_name: true, old, ..mark });
     }
-    let kind = if role == Role::Call {
+    let kind = if role == IdRole::Call {
         // The signature under the key that is spelled like the call's, unless the other key has one.
         let (own, other) =
             if mark.is_snake_case() { (snake_signature, camel_signature) } else { (camel_signature, snake_signature) };
@@ -74,26 +79,33 @@ fn part<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>, start: Start
     Ok(part)
 }
 
-/// Reads a call or a response into `found`, as the object, its ID and its name.
+/// A call or a response, and its members.
+#[derive(Default)]
+struct Tool<V> {
+    holder: V,
+    id: V,
+    name: V,
+}
+
 #[inline(always)]
-fn tool<R: Reader>(reader: &mut R, found: &mut [R::Value; 3]) -> Result<(), R::Error> {
+fn tool<R: Reader>(reader: &mut R, found: &mut Tool<R::Value>) -> Result<(), R::Error> {
     let [mut id, mut name] = <[R::Value; 2]>::default();
-    let holder = read_members!(reader, [b"args", b"response"], b"id" => id, b"name" => name)?;
-    *found = [holder, id, name];
+    let holder = read_members!(reader, [b"id", b"name", b"args", b"response"], b"id" => id, b"name" => name)?;
+    *found = Tool { holder, id, name };
     Ok(())
 }
 
 /// Where only one of a call and its response has an ID, gives the response the key of the first call of its tool that
 /// is still waiting in the model's last turn.
 fn pair_across_ids<R: Reader>(reader: &R, outline: &mut Outline<R::Value>) {
-    let mut waiting = HashMap::<(u32, Name), VecDeque<Mark>>::default();
+    let mut waiting = HashMap::<(u32, Symbol), VecDeque<Mark>>::default();
     let (mut called, mut answered) = (HashSet::default(), HashSet::default());
     for at in 0..outline.marks.len() {
         let mark = outline.marks[at];
         let (PartKind::Call { name, .. } | PartKind::Result { name }) = &outline.part_of(&mark).kind else { continue };
         let (name, turn) = (name.clone(), outline.message_of(&mark).turn);
-        let queue = waiting.entry((turn, outline.names.intern_tool(&reader.text(&name)))).or_default();
-        if mark.role == Role::Call {
+        let queue = waiting.entry((turn, outline.symbols.intern_tool(&reader.text(&name)))).or_default();
+        if mark.role == IdRole::Call {
             called.insert(mark.old);
             queue.push_back(mark);
         } else if !mark.by_name && called.contains(&mark.old) {

@@ -1,13 +1,14 @@
 //! Responses items and Interactions steps: flat lists in which each call and each result is an entry of its own.
 
 use super::caller::mark_caller;
-use crate::ids::marks::{CallKind, ItemType, Mark, Place, Role};
+use crate::ids::detect::is_interactions_step;
+use crate::ids::marks::{CallKind, IdMember, IdRole, ItemType, Mark};
 use crate::ids::outline::{Detail, Outline, Speaker};
 use crate::ids::reader::{Form, Reader};
 
-static CALL_ID: Place = Place { in_part: false, within: &[], key: "call_id" };
-static ID: Place = Place { in_part: false, within: &[], key: "id" };
-static CALLER: Place = Place { in_part: false, within: &["caller"], key: "caller_id" };
+static CALL_ID: IdMember = IdMember { in_part: false, within: &[], key: "call_id" };
+static ID: IdMember = IdMember { in_part: false, within: &[], key: "id" };
+static CALLER: IdMember = IdMember { in_part: false, within: &["caller"], key: "caller_id" };
 
 /// What the `item_reference`s so far may stand for.
 #[derive(Default)]
@@ -36,7 +37,8 @@ fn responses_item<R: Reader>(
     let [mut kind, mut role, mut content, mut call_id, mut id, mut name] = <[R::Value; 6]>::default();
     let [mut execution, mut caller, mut environment, mut is_async, mut encrypted, mut summary] =
         <[R::Value; 6]>::default();
-    let item = read_members!(reader, [b"arguments", b"output"],
+    let item = read_members!(reader,
+        [b"type", b"role", b"content", b"call_id", b"id", b"name", b"arguments", b"output"],
         b"type" => kind, b"role" => role, b"content" => content, b"call_id" => call_id, b"id" => id, b"name" => name,
         b"execution" => execution, b"caller" => caller, b"environment" => environment, b"summary" => summary,
         // In the SDK's models the field is `async_`.
@@ -54,7 +56,7 @@ fn responses_item<R: Reader>(
         } else if !is_message && matches!(&*kind, b"" | b"item_reference") {
             references.note(&reader.word(&id), &mut outline.marks);
         }
-        outline.doubtful |= matches!(&*kind, b"user_input" | b"model_output" | b"thought" | b"function_result");
+        outline.suggests_other_shape |= is_interactions_step(&kind);
         let detail = if *kind == *b"reasoning" {
             Detail::Reasoning { id, encrypted, summary, has_content: !reader.is_empty(&content) }
         } else {
@@ -67,23 +69,23 @@ fn responses_item<R: Reader>(
         tool.hosted = reader.word(&place).starts_with(b"container");
     }
     let Tool { role, call_kind, hosted, optional_id } = tool;
-    if let Some(item_type) = optional_id.filter(|_| reader.is_given(&id)) {
-        outline.add_mark(reader, Mark::new(&ID, Role::Item(item_type), call_kind, start.message, 0), &id, &item);
+    if let Some(item_type) = optional_id.filter(|_| role == IdRole::Call && reader.is_given(&id)) {
+        outline.add_mark(reader, Mark::new(&ID, IdRole::Item(item_type), call_kind, start.message, 0), &id, &item);
     }
     // The SDK's type for this one output holds the call's ID in `id`.
     let in_id = *kind == *b"local_shell_call_output" && !reader.is_given(&call_id) && reader.is_given(&id);
-    let (place, value) = if in_id { (&ID, &id) } else { (&CALL_ID, &call_id) };
-    let mark = Mark::new(place, role, call_kind, start.message, 0);
+    let (member, value) = if in_id { (&ID, &id) } else { (&CALL_ID, &call_id) };
+    let mark = Mark::new(member, role, call_kind, start.message, 0);
     mark_caller(reader, outline, &CALLER, &mark, &caller)?;
     if !hosted || reader.is_given(value) {
         let standalone = !reader.is_given(value) && reader.is_given(&name);
         let may_be_alone = match role {
-            Role::Call => reader.form(&is_async) == Form::True,
+            IdRole::Call => reader.form(&is_async) == Form::True,
             _ => references.may_hide_a_call,
         };
         outline.add_mark(reader, Mark { hosted, standalone, may_be_alone, ..mark }, value, &item);
     }
-    let speaker = if role == Role::Call || hosted { Speaker::Model } else { Speaker::Tool };
+    let speaker = if role == IdRole::Call || hosted { Speaker::Model } else { Speaker::Tool };
     outline.add_message(reader, start, (item, R::Value::default()), speaker, Detail::Item { id, optional_id })
 }
 
@@ -92,7 +94,7 @@ impl References {
     fn note(&mut self, id: &[u8], marks: &mut [Mark]) {
         if !(id.is_empty() || id.starts_with(b"rs_") || id.starts_with(b"msg_")) {
             self.may_hide_a_call = true;
-            let calls = marks[self.first_open_mark..].iter_mut().filter(|mark| mark.role == Role::Call);
+            let calls = marks[self.first_open_mark..].iter_mut().filter(|mark| mark.role == IdRole::Call);
             calls.for_each(|call| call.may_be_alone = true);
             self.first_open_mark = marks.len();
         }
@@ -101,7 +103,7 @@ impl References {
 
 /// A Responses item that is a call or an output.
 struct Tool {
-    role: Role,
+    role: IdRole,
     call_kind: CallKind,
     hosted: bool,
     optional_id: Option<ItemType>,
@@ -113,22 +115,22 @@ impl Tool {
         let by_client = execution == b"client";
         let searched_by_client = by_client || execution.is_empty() && has_call_id;
         let (role, hosted, optional_id) = match kind {
-            b"function_call" => (Role::Call, false, Some(ItemType::Function)),
-            b"function_call_output" => (Role::Result, false, None),
-            b"custom_tool_call" => (Role::Call, false, Some(ItemType::Custom)),
-            b"shell_call" | b"apply_patch_call" => (Role::Call, false, Some(ItemType::OtherCall)),
-            b"computer_call" | b"local_shell_call" => (Role::Call, false, None),
-            b"custom_tool_call_output"
-            | b"shell_call_output"
+            b"function_call" => (IdRole::Call, false, Some(ItemType::Function)),
+            b"function_call_output" => (IdRole::Result, false, Some(ItemType::Function)),
+            b"custom_tool_call_output" => (IdRole::Result, false, Some(ItemType::Custom)),
+            b"custom_tool_call" => (IdRole::Call, false, Some(ItemType::Custom)),
+            b"shell_call" | b"apply_patch_call" => (IdRole::Call, false, Some(ItemType::OtherCall)),
+            b"computer_call" | b"local_shell_call" => (IdRole::Call, false, None),
+            b"shell_call_output"
             | b"apply_patch_call_output"
             | b"computer_call_output"
-            | b"local_shell_call_output" => (Role::Result, false, None),
-            b"tool_search_call" => (Role::Call, !searched_by_client, Some(ItemType::OtherCall)),
-            b"tool_search_output" => (Role::Result, !searched_by_client, None),
-            b"program" => (Role::Call, true, None),
-            b"program_output" => (Role::Result, true, None),
-            other if other.ends_with(b"_call") => (Role::Call, !by_client, None),
-            other if other.ends_with(b"_call_output") => (Role::Result, !by_client, None),
+            | b"local_shell_call_output" => (IdRole::Result, false, None),
+            b"tool_search_call" => (IdRole::Call, !searched_by_client, Some(ItemType::OtherCall)),
+            b"tool_search_output" => (IdRole::Result, !searched_by_client, None),
+            b"program" => (IdRole::Call, true, None),
+            b"program_output" => (IdRole::Result, true, None),
+            other if other.ends_with(b"_call") => (IdRole::Call, !by_client, None),
+            other if other.ends_with(b"_call_output") => (IdRole::Result, !by_client, None),
             _ => return None,
         };
         let is_program = matches!(kind, b"program" | b"program_output");
@@ -148,22 +150,22 @@ pub fn interactions_steps<R: Reader>(reader: &mut R, outline: &mut Outline<R::Va
         let start = outline.start();
         let [mut kind, mut id, mut call_id, mut role] = <[R::Value; 4]>::default();
         let step = read_members!(reader, [], b"type" => kind, b"id" => id, b"call_id" => call_id, b"role" => role)?;
-        let mark = |place, role| Mark::new(place, role, CallKind::Client, start.message, 0);
+        let mark = |member, role| Mark::new(member, role, CallKind::Client, start.message, 0);
         let speaker = match &*reader.word(&kind) {
             b"function_call" => {
-                outline.doubtful |= reader.is_given(&call_id);
-                outline.add_mark(reader, mark(&ID, Role::Call), &id, &step);
+                outline.suggests_other_shape |= reader.is_given(&call_id);
+                outline.add_mark(reader, mark(&ID, IdRole::Call), &id, &step);
                 Speaker::Model
             }
             b"function_result" => {
-                outline.add_mark(reader, mark(&CALL_ID, Role::Result), &call_id, &step);
+                outline.add_mark(reader, mark(&CALL_ID, IdRole::Result), &call_id, &step);
                 Speaker::Tool
             }
             b"thought" | b"model_output" => Speaker::Model,
             other if other.ends_with(b"_call") || other.ends_with(b"_result") => Speaker::Model,
             _ => Speaker::User,
         };
-        outline.doubtful |= reader.is_given(&role);
+        outline.suggests_other_shape |= reader.is_given(&role);
         outline.add_message(reader, start, (step, R::Value::default()), speaker, Detail::None)
     })
 }

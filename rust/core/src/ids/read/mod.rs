@@ -1,25 +1,28 @@
 //! Reads each shape of history into an outline. Keys may come in any order, and of a repeated key the last counts.
 
-/// Reads an object's members under the given keys into variables, and yields the object. After `;` come keys with code
-/// that reads their value, and after `else` code for all other keys. The keys in brackets are common ones to skip.
+/// Reads an object, and yields it. The arguments after the reader are:
+///
+/// - `[b"id", b"name"]`: the keys that are common in it, as a hint for speed
+/// - `b"id" => id, ...`: keys whose value goes into a variable
+/// - `; b"function" => code ...`: keys with code that reads their value
+/// - `, else |key| code`: code for all other keys, whose values are otherwise skipped
 macro_rules! read_members {
     (
         $reader:ident, [$($common:literal),*], $($key:literal => $variable:ident),*
         $(; $nested:literal => $read:expr)* $(, else |$other:pat_param| $fallback:expr)?
     ) => {
         $reader.members(
-            [$(&$key[..],)* $(&$nested[..],)* $(&$common[..],)*],
+            [$(&$common[..]),*],
             #[inline(always)]
             |$reader, key| {
                 #[allow(unreachable_patterns)]
-                let slot = match key {
+                let variable = match key {
                     $($key => &mut $variable,)*
                     $($nested => return $read,)*
-                    $($common => return $reader.skip(),)*
                     $($other => return $fallback,)?
                     _ => return $reader.skip(),
                 };
-                *slot = $reader.value()?;
+                *variable = $reader.value()?;
                 Ok(())
             },
         )

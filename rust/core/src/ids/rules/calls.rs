@@ -1,10 +1,10 @@
 //! Rules for what a call holds besides its ID: its arguments, its name and its signature.
 
-use super::draft::Draft;
+use super::repair::Repair;
 use super::signatures::GEMINI_PLACEHOLDER;
 use crate::ids::alphabet::{PORTABLE, code_points};
 use crate::ids::edits::{Built, Note, Subject};
-use crate::ids::marks::{Location, Mark, Role};
+use crate::ids::marks::{IdRole, Location, Mark};
 use crate::ids::outline::{Detail, PartKind, Speaker};
 use crate::ids::reader::{Form, Reader};
 use crate::ids::shape::Shape;
@@ -24,10 +24,10 @@ fn call_layout(shape: Shape) -> (&'static [&'static str], &'static str) {
 
 /// `tool_use.input: Input should be a valid dictionary`, and on Chat `arguments ... must be in JSON format`.
 /// `takes_objects` says that they need not be inside a string.
-pub fn object_arguments<R: Reader>(draft: &mut Draft<R>, takes_objects: bool) -> Result<(), R::Error> {
-    let (reader, shape) = (draft.reader, draft.outline.shape);
+pub fn object_arguments<R: Reader>(repair: &mut Repair<R>, takes_objects: bool) -> Result<(), R::Error> {
+    let (reader, shape) = (repair.reader, repair.outline.shape);
     let (within, key) = call_layout(shape);
-    draft.model_parts().try_for_each(|(at, n, part)| {
+    repair.model_parts().try_for_each(|(at, n, part)| {
         let PartKind::Call { holder, arguments, .. } = &part.kind else { return Ok(()) };
         let text = match reader.form(arguments) {
             Form::Object if takes_objects => return Ok(()),
@@ -39,8 +39,8 @@ pub fn object_arguments<R: Reader>(draft: &mut Draft<R>, takes_objects: bool) ->
             _ => reader.json(arguments)?,
         };
         let (at, object) = (Location::of_part(at, n, within, key), as_object(&text));
-        draft.set(at, holder, arguments, if shape == Shape::Chat { Built::text(object) } else { Built::json(object) });
-        draft.note("arguments_mended", at, "was not a JSON object in the form that the target takes, and became one");
+        repair.set(at, holder, arguments, if shape == Shape::Chat { Built::text(object) } else { Built::json(object) });
+        repair.note("arguments_mended", at, "was not a JSON object in the form that the target takes, and became one");
         Ok(())
     })
 }
@@ -91,44 +91,44 @@ pub fn portable_name(name: &[u8]) -> Option<String> {
         return Some("_".into());
     }
     let portable = |byte| if PORTABLE.has(byte) { char::from(byte) } else { '_' };
-    (name.len() > 64 || !PORTABLE.spells(name)).then(|| code_points(name).take(64).map(portable).collect())
+    (name.len() > 64 || !PORTABLE.covers(name)).then(|| code_points(name).take(64).map(portable).collect())
 }
 
-pub fn mend_names<R: Reader>(draft: &mut Draft<R>, mended: impl Fn(&[u8]) -> Option<String>) {
-    let (reader, (within, _)) = (draft.reader, call_layout(draft.outline.shape));
-    let mend = |draft: &mut Draft<R>, at, holder, name| {
+pub fn mend_names<R: Reader>(repair: &mut Repair<R>, mended: impl Fn(&[u8]) -> Option<String>) {
+    let (reader, (within, _)) = (repair.reader, call_layout(repair.outline.shape));
+    let mend = |repair: &mut Repair<R>, at, holder, name| {
         if reader.form(name) == Form::Text
             && mended(&reader.word(name)).is_some()
             && let Some(new) = mended(&reader.text(name))
         {
-            draft.set(at, holder, name, Built::text(new));
-            draft.note("name_mended", at, "was a name that the target refuses, and was respelled");
+            repair.set(at, holder, name, Built::text(new));
+            repair.note("name_mended", at, "was a name that the target refuses, and was respelled");
         }
     };
-    draft.model_parts().for_each(|(at, n, part)| {
+    repair.model_parts().for_each(|(at, n, part)| {
         if let PartKind::Call { holder, name, .. } = &part.kind {
-            mend(draft, Location::of_part(at, n, within, "name"), holder, name);
+            mend(repair, Location::of_part(at, n, within, "name"), holder, name);
         }
     });
-    if draft.outline.shape == Shape::Chat {
-        for (at, message) in draft.messages() {
+    if repair.outline.shape == Shape::Chat {
+        for (at, message) in repair.messages() {
             if let (Speaker::Tool, Detail::Chat { name, .. }) = (message.speaker, &message.detail) {
-                mend(draft, Location::of_message(at, "name"), &message.value, name);
+                mend(repair, Location::of_message(at, "name"), &message.value, name);
             }
         }
     }
 }
 
 /// Converse: `The toolConfig field must be defined when using toolUse and toolResult content blocks`.
-pub fn declare_tools<R: Reader>(draft: &mut Draft<R>) {
+pub fn declare_tools<R: Reader>(repair: &mut Repair<R>) {
     const TOOLS: &str = concat!(
         r#"{"tools":[{"toolSpec":{"name":"no_tools_available","description":"No tools are available. Never call this.","#,
         r#""inputSchema":{"json":{"type":"object","properties":{}}}}}]}"#,
     );
-    if draft.settings.lacks_tools && draft.outline.marks.iter().any(|mark| mark.role == Role::Call) {
-        draft.edits.tool_config = Some(TOOLS);
-        let words = "toolConfig: was missing beside tool calls, and now declares a tool that is not to be called";
-        draft.notes.push(Note { code: "tools_added", subject: Subject::Request, words });
+    if repair.settings.lacks_tools && repair.outline.marks.iter().any(|mark| mark.role == IdRole::Call) {
+        repair.edits.tool_config = Some(TOOLS);
+        let words = "toolConfig: was missing, and now declares a tool that is not to be called";
+        repair.notes.push(Note { code: "tools_added", subject: Subject::Request, words });
     }
 }
 
@@ -143,29 +143,30 @@ fn checks_signatures(model: &[u8]) -> bool {
 }
 
 /// Gemini 3: `Function call is missing a thought_signature`. It checks the first call of each step since the user spoke.
-pub fn sign<R: Reader>(draft: &mut Draft<R>) -> Result<(), R::Error> {
-    let outline = draft.outline;
-    if !checks_signatures(draft.model) {
+pub fn sign<R: Reader>(repair: &mut Repair<R>) -> Result<(), R::Error> {
+    let outline = repair.outline;
+    // Google documents that this one image model does not check.
+    if !checks_signatures(repair.model) || repair.model_has("gemini-3-pro-image") {
         return Ok(());
     }
     let user_spoke = outline.messages.iter().rposition(|it| it.speaker == Speaker::User && !outline.has_results(it));
     let first = outline.marks.partition_point(|mark| Some(mark.message as usize) <= user_spoke);
     let mut step = None;
-    for call in outline.marks[first..].iter().filter(|mark| mark.role == Role::Call) {
+    for call in outline.marks[first..].iter().filter(|mark| mark.role == IdRole::Call) {
         let message = outline.message_of(call);
         if message.speaker == Speaker::Model && step != Some(message.turn_end) {
             step = Some(message.turn_end);
-            sign_call(draft, call)?;
+            sign_call(repair, call)?;
         }
     }
     Ok(())
 }
 
-fn sign_call<R: Reader>(draft: &mut Draft<R>, call: &Mark) -> Result<(), R::Error> {
+fn sign_call<R: Reader>(repair: &mut Repair<R>, call: &Mark) -> Result<(), R::Error> {
     static CHAT_PATH: [&str; 3] = ["extra_content", "google", "thought_signature"];
-    let (reader, part) = (draft.reader, draft.outline.part_of(call));
+    let (reader, part) = (repair.reader, repair.outline.part_of(call));
     let PartKind::Call { signature, .. } = &part.kind else { return Ok(()) };
-    let path: &'static [&str] = match draft.outline.shape {
+    let path: &'static [&str] = match repair.outline.shape {
         Shape::Chat => &CHAT_PATH,
         _ if call.is_snake_case() => &["thought_signature"],
         _ => &["thoughtSignature"],
@@ -182,8 +183,8 @@ fn sign_call<R: Reader>(draft: &mut Draft<R>, call: &Mark) -> Result<(), R::Erro
     }
     let wrap = |inner, &key| Built::Object(vec![(key, inner)]);
     let new = path[depth + 1..].iter().rev().fold(Built::text(GEMINI_PLACEHOLDER), wrap);
-    draft.set(Location::of_part(call.message, call.part, &path[..depth], path[depth]), &holder, &value, new);
+    repair.set(Location::of_part(call.message, call.part, &path[..depth], path[depth]), &holder, &value, new);
     let words = "had no thought signature, and was given Google's placeholder";
-    draft.note("signature_added", Location::of_part(call.message, call.part, &[], ""), words);
+    repair.note("signature_added", Location::of_part(call.message, call.part, &[], ""), words);
     Ok(())
 }

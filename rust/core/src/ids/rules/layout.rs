@@ -1,10 +1,10 @@
-//! Builds the new list of messages from what the rules have lifted and inserted.
+//! Builds the new list of messages from what the rules have taken out and inserted.
 
 use std::iter::Peekable;
 use std::vec;
 
-use super::draft::{Draft, Insertion, Slot};
-use super::stand_ins::{self, text_part, user_message};
+use super::placeholders::{self, text_part, user_message};
+use super::repair::{Insertion, Repair, Slot};
 use crate::ids::edits::Built;
 use crate::ids::outline::{Message, Speaker};
 use crate::ids::reader::{Form, Reader};
@@ -32,15 +32,15 @@ impl<V> Pending<V> {
     }
 }
 
-pub fn lay_out<R: Reader>(draft: &mut Draft<R>) -> Vec<Entry<R::Value>> {
-    let mut insertions = std::mem::take(&mut draft.insertions);
+pub fn lay_out<R: Reader>(repair: &mut Repair<R>) -> Vec<Entry<R::Value>> {
+    let mut insertions = std::mem::take(&mut repair.insertions);
     insertions.sort_by_key(|insertion| (insertion.message, insertion.slot, insertion.rank));
-    let mut entries = Vec::with_capacity(draft.outline.messages.len() + 4);
+    let mut entries = Vec::with_capacity(repair.outline.messages.len() + 4);
     let mut pending = Pending(insertions.into_iter().peekable());
-    for position in 0..=draft.outline.messages.len() as u32 {
-        let message = draft.outline.messages.get(position as usize);
-        if draft.outline.shape.has_blocks() && (pending.has(position) || draft.reshaped.contains(position as usize)) {
-            add_reshaped(draft, position, &mut pending, &mut entries);
+    for position in 0..=repair.outline.messages.len() as u32 {
+        let message = repair.outline.messages.get(position as usize);
+        if repair.outline.shape.has_blocks() && (pending.has(position) || repair.rebuilt.contains(position as usize)) {
+            add_rebuilt(repair, position, &mut pending, &mut entries);
             continue;
         }
         if pending.has(position) {
@@ -48,7 +48,7 @@ pub fn lay_out<R: Reader>(draft: &mut Draft<R>) -> Vec<Entry<R::Value>> {
                 entries.extend(pending.take(position, slot).map(|built| Entry { speaker, position, built }));
             }
         }
-        if let Some(message) = message.filter(|_| !draft.lifted_messages.contains(position as usize)) {
+        if let Some(message) = message.filter(|_| !repair.taken_messages.contains(position as usize)) {
             entries.push(Entry { speaker: message.speaker, position, built: Built::Message(position) });
         }
     }
@@ -56,35 +56,35 @@ pub fn lay_out<R: Reader>(draft: &mut Draft<R>) -> Vec<Entry<R::Value>> {
 }
 
 /// Whether results may go to the front of `message`. Gemini's stay apart from what the user says.
-fn takes_results<R: Reader>(draft: &Draft<R>, message: &Message<R::Value>) -> bool {
+fn takes_results<R: Reader>(repair: &Repair<R>, message: &Message<R::Value>) -> bool {
     message.speaker == Speaker::User
-        && match draft.outline.shape {
-            Shape::Gemini => draft.outline.has_results(message),
-            _ => matches!(draft.reader.form(&message.list), Form::List | Form::Text),
+        && match repair.outline.shape {
+            Shape::Gemini => repair.outline.has_results(message),
+            _ => matches!(repair.reader.form(&message.list), Form::List | Form::Text),
         }
 }
 
-fn add_reshaped<R: Reader>(
-    draft: &Draft<R>,
+fn add_rebuilt<R: Reader>(
+    repair: &Repair<R>,
     position: u32,
     pending: &mut Pending<R::Value>,
     entries: &mut Vec<Entry<R::Value>>,
 ) {
-    let (shape, messages) = (draft.outline.shape, &draft.outline.messages);
+    let (shape, messages) = (repair.outline.shape, &repair.outline.messages);
     let message = messages.get(position as usize);
     let mut parts: Vec<_> = pending.take(position, Slot::Results).collect();
-    if !parts.is_empty() && !message.is_some_and(|message| takes_results(draft, message)) {
+    if !parts.is_empty() && !message.is_some_and(|message| takes_results(repair, message)) {
         let built = user_message(shape, std::mem::take(&mut parts));
         entries.push(Entry { speaker: Speaker::User, position, built });
     }
     let Some(message) = message else { return };
     let speaker = message.speaker;
-    if parts.is_empty() && !pending.has(position) && !draft.reshaped.contains(position as usize) {
+    if parts.is_empty() && !pending.has(position) && !repair.rebuilt.contains(position as usize) {
         return entries.push(Entry { speaker, position, built: Built::Message(position) });
     }
-    parts.extend(stand_ins::string_as_part(draft.reader, shape, &message.list));
+    parts.extend(placeholders::string_as_part(repair.reader, shape, &message.list));
     for part in 0..message.part_count {
-        if !draft.lifted_parts.contains(draft.outline.part_index(position, part)) {
+        if !repair.taken_parts.contains(repair.outline.part_index(position, part)) {
             parts.push(Built::Part(position, part));
         }
         parts.extend(pending.take(position, Slot::AfterPart(part)));
@@ -101,8 +101,9 @@ fn add_reshaped<R: Reader>(
         if !holds_a_turn || entries.last().is_some_and(|last| last.speaker == speaker) {
             return;
         }
-        let lost_a_result = draft.outline.has_results(message);
-        parts.push(text_part(shape, Built::text(if lost_a_result { stand_ins::MOVED } else { stand_ins::EMPTY })));
+        let lost_a_result = repair.outline.has_results(message);
+        parts
+            .push(text_part(shape, Built::text(if lost_a_result { placeholders::MOVED } else { placeholders::EMPTY })));
     }
     entries.push(Entry { speaker, position, built: Built::WithParts(position, parts) });
 }

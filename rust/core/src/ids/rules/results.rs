@@ -1,9 +1,9 @@
 //! Gives each call exactly one result, in the place where the target wants it.
 
-use super::draft::{Draft, Insertion, Positions, Slot};
-use super::stand_ins;
+use super::placeholders;
+use super::repair::{Insertion, Positions, Repair, Slot};
 use crate::ids::edits::{Built, Note, Subject};
-use crate::ids::marks::{Answer, Mark, Role};
+use crate::ids::marks::{Answer, IdRole, Mark};
 use crate::ids::outline::{Outline, Speaker};
 use crate::ids::reader::Reader;
 use crate::ids::shape::Shape;
@@ -39,10 +39,10 @@ impl Run {
     }
 }
 
-pub fn pair_results<R: Reader>(draft: &mut Draft<R>) -> Result<(), R::Error> {
-    let outline = draft.outline;
+pub fn pair_results<R: Reader>(repair: &mut Repair<R>) -> Result<(), R::Error> {
+    let outline = repair.outline;
     // The Responses API takes an output anywhere after its call.
-    let anywhere = outline.shape == Shape::Responses && draft.target.owns(Shape::Responses);
+    let anywhere = outline.shape == Shape::Responses && repair.target.owns(Shape::Responses);
     // The messages at whose start results come, go or move.
     let mut disturbed = Positions::default();
     let mut steps = Vec::new();
@@ -62,7 +62,7 @@ pub fn pair_results<R: Reader>(draft: &mut Draft<R>) -> Result<(), R::Error> {
             steps.push((at, step));
         }
     });
-    steps.into_iter().try_for_each(|(at, step)| carry_out(draft, at, step))
+    steps.into_iter().try_for_each(|(at, step)| carry_out(repair, at, step))
 }
 
 /// Visits each step, with the position of its mark and the first message of the run of results that it concerns.
@@ -73,7 +73,7 @@ fn for_each_step<V>(outline: &Outline<V>, anywhere: bool, mut visit: impl FnMut(
         if mark.lacks_result() {
             visit(at, Step::Add, destination(outline, at, Step::Add).0);
         }
-        if mark.role != Role::Result {
+        if mark.role != IdRole::Result {
             continue;
         }
         if !mark.hosted {
@@ -81,7 +81,7 @@ fn for_each_step<V>(outline: &Outline<V>, anywhere: bool, mut visit: impl FnMut(
         }
         let (call, run_start) = (mark.call as usize, if mark.hosted { mark.message } else { run.first_message });
         match step_for(outline, mark, &run, anywhere) {
-            _ if mark.answer != Answer::Free && given_up.contains(call) => visit(at, Step::ToText, run_start),
+            _ if mark.answer != Answer::NeedsNoCall && given_up.contains(call) => visit(at, Step::ToText, run_start),
             Some(Step::TooLate) => {
                 given_up.insert(call, outline.marks.len());
                 if outline.marks[call].needs_result {
@@ -104,7 +104,7 @@ fn step_for<V>(outline: &Outline<V>, result: &Mark, run: &Run, anywhere: bool) -
     // Gemini takes responses anywhere in their message.
     let leads = result.part + 1 == run.length || outline.shape == Shape::Gemini;
     match result.answer {
-        Answer::Free => None,
+        Answer::NeedsNoCall => None,
         Answer::Duplicate | Answer::Orphan => Some(Step::ToText),
         _ if call.answer == Answer::Orphan => Some(Step::ToText),
         _ if call.hosted || result.hosted => (by_user && result.message != call.message).then_some(misplaced),
@@ -133,8 +133,8 @@ fn destination<V>(outline: &Outline<V>, at: usize, step: Step) -> (u32, Slot) {
     }
 }
 
-fn carry_out<R: Reader>(draft: &mut Draft<R>, at: usize, step: Step) -> Result<(), R::Error> {
-    let (reader, outline) = (draft.reader, draft.outline);
+fn carry_out<R: Reader>(repair: &mut Repair<R>, at: usize, step: Step) -> Result<(), R::Error> {
+    let (reader, outline) = (repair.reader, repair.outline);
     let (mark, shape) = (&outline.marks[at], outline.shape);
     let (message, slot) = destination(outline, at, step);
     let rank = match (slot, shape, step) {
@@ -145,18 +145,20 @@ fn carry_out<R: Reader>(draft: &mut Draft<R>, at: usize, step: Step) -> Result<(
         (_, _, Step::Add) => (outline.marks.len() + at) as u32,
         _ => 0,
     };
-    let mut insert = |built| draft.insertions.push(Insertion { message, slot, rank, built });
+    let mut insert = |built| repair.insertions.push(Insertion { message, slot, rank, built });
     match (step, shape.has_blocks()) {
-        (Step::Add, _) => insert(stand_ins::error_result(reader, outline, at)?),
-        (Step::ToText, true) => stand_ins::as_text(reader, outline, mark)?.into_iter().for_each(insert),
-        (Step::ToText, false) => insert(stand_ins::user_message(shape, stand_ins::as_text(reader, outline, mark)?)),
+        (Step::Add, _) => insert(placeholders::error_result(reader, outline, at)?),
+        (Step::ToText, true) => placeholders::as_text(reader, outline, mark)?.into_iter().for_each(insert),
+        (Step::ToText, false) => {
+            insert(placeholders::user_message(shape, placeholders::as_text(reader, outline, mark)?))
+        }
         (_, true) => insert(Built::Part(mark.message, mark.part)),
         (_, false) => insert(Built::Message(mark.message)),
     }
     match (step, shape.has_blocks()) {
         (Step::Add, _) => {}
-        (_, true) => draft.lift_part(mark.message, mark.part),
-        (_, false) => draft.lift_message(mark.message),
+        (_, true) => repair.take_part(mark.message, mark.part),
+        (_, false) => repair.take_message(mark.message),
     }
     let (code, words) = match step {
         Step::Stay => return Ok(()),
@@ -164,6 +166,6 @@ fn carry_out<R: Reader>(draft: &mut Draft<R>, at: usize, step: Step) -> Result<(
         Step::Move => ("result_moved", "had its result moved to where the target needs it"),
         Step::ToText | Step::TooLate => ("result_to_text", "had its result turned into plain text"),
     };
-    draft.notes.push(Note { code, subject: Subject::Mark(at as u32), words });
+    repair.notes.push(Note { code, subject: Subject::Mark(at as u32), words });
     Ok(())
 }

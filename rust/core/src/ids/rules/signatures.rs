@@ -8,14 +8,20 @@ pub const OPENAI_ON_BEDROCK: &[u8] = b"rsn_";
 /// What Google documents for a call that Gemini did not make.
 pub const GEMINI_PLACEHOLDER: &str = "skip_thought_signature_validator";
 
-/// Those three; Google's other placeholder; both placeholders in base64; and Gemini 3 Flash's unwrapped form.
-const FOREIGN_STARTS: [&[u8]; 7] = [
+const FOREIGN_STARTS: [&[u8]; 10] = [
     OPENAI,
     OPENAI_ON_BEDROCK,
+    // The same two in base64, as Converse's `redactedContent` would hold them.
+    b"Z0FBQU",
+    b"cnNuX",
+    // OpenAI's, as LiteLLM hands it to a client of the Messages API.
+    b"litellm_encrypted_reasoning:",
+    // Google's two placeholders, plain and in base64.
     GEMINI_PLACEHOLDER.as_bytes(),
     b"context_engineering_is_the_way",
     b"c2tpcF90aG91Z2h0X3NpZ25hdHVyZV92",
     b"Y29udGV4dF9lbmdpbmVlcmluZ19pc190",
+    // Gemini 3 Flash's signature where it has no protobuf around it.
     b"AY89",
 ];
 

@@ -41,7 +41,7 @@ impl Positions {
     }
 }
 
-pub struct Draft<'a, R: Reader> {
+pub struct Repair<'a, R: Reader> {
     pub reader: &'a R,
     pub outline: &'a Outline<R::Value>,
     pub target: &'a Target,
@@ -51,13 +51,13 @@ pub struct Draft<'a, R: Reader> {
     pub notes: Vec<Note>,
     pub insertions: Vec<Insertion<R::Value>>,
     /// Messages and parts that leave their place, for good or for an insertion.
-    pub lifted_messages: Positions,
-    pub lifted_parts: Positions,
+    pub taken_messages: Positions,
+    pub taken_parts: Positions,
     /// Messages whose list of parts is made anew.
-    pub reshaped: Positions,
+    pub rebuilt: Positions,
 }
 
-impl<'a, R: Reader> Draft<'a, R> {
+impl<'a, R: Reader> Repair<'a, R> {
     pub fn new(
         reader: &'a R,
         outline: &'a Outline<R::Value>,
@@ -74,9 +74,9 @@ impl<'a, R: Reader> Draft<'a, R> {
             edits: Edits::default(),
             notes: Vec::new(),
             insertions: Vec::new(),
-            lifted_messages: Positions::default(),
-            lifted_parts: Positions::default(),
-            reshaped: Positions::default(),
+            taken_messages: Positions::default(),
+            taken_parts: Positions::default(),
+            rebuilt: Positions::default(),
         }
     }
 
@@ -108,20 +108,20 @@ impl<'a, R: Reader> Draft<'a, R> {
         self.edits.members.push(Edit { at, holder: holder.clone(), old: R::Value::default(), new: None });
     }
 
-    pub fn lift_message(&mut self, message: u32) {
-        self.lifted_messages.insert(message as usize, self.outline.messages.len());
+    pub fn take_message(&mut self, message: u32) {
+        self.taken_messages.insert(message as usize, self.outline.messages.len());
     }
 
-    pub fn lift_part(&mut self, message: u32, part: u32) {
-        self.lifted_parts.insert(self.outline.part_index(message, part), self.outline.parts.len());
-        self.reshape(message);
+    pub fn take_part(&mut self, message: u32, part: u32) {
+        self.taken_parts.insert(self.outline.part_index(message, part), self.outline.parts.len());
+        self.rebuild(message);
     }
 
-    pub fn reshape(&mut self, message: u32) {
-        self.reshaped.insert(message as usize, self.outline.messages.len());
+    pub fn rebuild(&mut self, message: u32) {
+        self.rebuilt.insert(message as usize, self.outline.messages.len());
     }
 
     pub fn is_rearranged(&self) -> bool {
-        !(self.insertions.is_empty() && self.lifted_messages.0.is_empty() && self.reshaped.0.is_empty())
+        !(self.insertions.is_empty() && self.taken_messages.0.is_empty() && self.rebuilt.0.is_empty())
     }
 }

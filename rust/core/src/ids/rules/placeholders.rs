@@ -3,11 +3,11 @@
 use foldhash::HashSet;
 
 use crate::ids::edits::Built::{self, Kept, List, Object};
-use crate::ids::marks::{Mark, Role};
-use crate::ids::names::show;
+use crate::ids::marks::{IdRole, Mark};
 use crate::ids::outline::{Outline, PartKind, Speaker};
 use crate::ids::reader::{Form, Reader};
 use crate::ids::shape::Shape;
+use crate::ids::symbols::quoted;
 
 pub const MOVED: &str = "[A tool result was moved from here to follow its call.]";
 pub const EMPTY: &str = "[This message is empty.]";
@@ -46,8 +46,8 @@ pub fn string_as_part<R: Reader>(reader: &R, shape: Shape, value: &R::Value) -> 
 
 /// The object of a call or result that holds its ID.
 fn holder_of<R: Reader>(reader: &R, outline: &Outline<R::Value>, mark: &Mark) -> Result<R::Value, R::Error> {
-    let outer = if mark.place.in_part { &outline.part_of(mark).value } else { &outline.message_of(mark).value };
-    match mark.place.within {
+    let outer = if mark.member.in_part { &outline.part_of(mark).value } else { &outline.message_of(mark).value };
+    match mark.member.within {
         [key] => reader.pick(outer, [key]).map(|[inner]| inner),
         _ => Ok(outer.clone()),
     }
@@ -61,8 +61,8 @@ pub fn error_result<R: Reader>(
 ) -> Result<Built<R::Value>, R::Error> {
     let mark = &outline.marks[at];
     let [old_id, kind, name, caller] =
-        reader.pick(&holder_of(reader, outline, mark)?, [mark.place.key, "type", "name", "caller"])?;
-    let new_id = |mark: &Mark| Some(Built::text(String::from_utf8_lossy(outline.names.get(mark.new?)).into_owned()));
+        reader.pick(&holder_of(reader, outline, mark)?, [mark.member.key, "type", "name", "caller"])?;
+    let new_id = |mark: &Mark| Some(Built::text(String::from_utf8_lossy(outline.symbols.get(mark.new?)).into_owned()));
     let id = || new_id(mark).unwrap_or_else(|| Kept(old_id.clone()));
     let name_member = || reader.is_given(&name).then(|| ("name", Kept(name.clone())));
     let no_result = || Built::text(NO_RESULT);
@@ -79,7 +79,7 @@ pub fn error_result<R: Reader>(
         Shape::Responses => {
             let mut members = responses_error(&reader.string(&kind), id);
             // The mark of a call's caller stands just before the call's.
-            let is_caller = |it: &&Mark| it.role == Role::Caller && it.message == mark.message;
+            let is_caller = |it: &&Mark| it.role == IdRole::Caller && it.message == mark.message;
             if let Some(caller_mark) = outline.marks[..at].last().filter(is_caller) {
                 let [old_caller_id] = reader.pick(&caller, ["caller_id"])?;
                 let caller_id = new_id(caller_mark).unwrap_or(Kept(old_caller_id));
@@ -149,8 +149,8 @@ pub fn as_text<R: Reader>(
     let failed = reader.form(&is_error) == Form::True || matches!(&*reader.word(&status), b"error" | b"failed");
     // On Gemini the tool's name says more than an ID, of which there may be none.
     let subject = match (shape == Shape::Gemini).then(|| &outline.part_of(mark).kind) {
-        Some(PartKind::Result { name }) => show(&reader.text(name)),
-        _ => show(outline.names.get(mark.new.unwrap_or(mark.old))),
+        Some(PartKind::Result { name }) => quoted(&reader.text(name)),
+        _ => quoted(outline.symbols.get(mark.new.unwrap_or(mark.old))),
     };
     let label = format!("[{} tool call {subject}]", if failed { "Error from" } else { "Result of" });
     let mut label = text_part(shape, Built::text(label));

@@ -1,4 +1,4 @@
-"""JSON values that remember how they were spelled, so that an edited request keeps all its other bytes."""
+"""JSON values that remember their place in the text, so that an edited request keeps all its other bytes."""
 
 import copy
 import json
@@ -56,7 +56,7 @@ def _refuse(constant: str) -> NoReturn:
 
 
 def loads(text: str) -> Any:
-    """Quickly, without spellings."""
+    """Plain objects, which is much quicker than `parse`."""
     return json.loads(text, parse_int=Number, parse_constant=_refuse)
 
 
@@ -106,6 +106,11 @@ def parse(text: str, start: int = 0) -> tuple[Any, int]:
 def readable(text: str) -> str:
     """With U+FFFD for bytes that were not UTF-8."""
     return text.encode(errors="surrogateescape").decode(errors="replace")
+
+
+def compact(value: Any) -> str:
+    """As readable JSON text, with no white space between the tokens."""
+    return readable(re.sub(r'("(?:[^"\\]++|\\.)*+")|[ \t\n\r]+', r"\1", write(value)))
 
 
 def changed(value: Any, key: str, member: Any) -> Any:

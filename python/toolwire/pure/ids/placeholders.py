@@ -3,8 +3,7 @@
 from typing import Any
 
 from ..._objects import fields
-from .history import BLOCK_SHAPES, Mark, get, id_text, is_list, word
-from .job import Job, show
+from .model import BLOCK_SHAPES, Job, Mark, get, id_text, is_list, quoted, string, without_surrogates
 
 NO_RESULT = "Error: no result was recorded for this tool call."
 _GREY_PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNoAAAAggCBd81ytgAAAABJRU5ErkJggg=="
@@ -36,7 +35,7 @@ def string_as_parts(shape: str, value: Any) -> list[Any]:
 
 def error_result(shape: str, mark: Mark) -> dict[str, Any]:
     call = mark.node.get(*mark.keys[:-1])
-    id, kind, name = get(call, mark.keys[-1]), word(call, "type"), get(call, "name")
+    id, kind, name = get(call, mark.keys[-1]), string(call, "type"), get(call, "name")
     named = {} if name is None else {"name": name}
     if shape == "converse":
         return {"toolResult": {"toolUseId": id, "content": [{"text": NO_RESULT}], "status": "error"}}
@@ -75,16 +74,12 @@ def _error_output(kind: str, id: Any) -> dict[str, Any]:
     return {"type": without_surrogates(kind) + "_output", "call_id": id} | rest
 
 
-def without_surrogates(text: str) -> str:
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-
-
 def as_text(job: Job, mark: Mark) -> list[Any]:
     """The parts that take a result's place: a label, and then all that it held."""
     shape, result = job.shape, mark.node.get(*mark.keys[:-1])
     failed = get(result, "is_error") is True or get(result, "status") in ("error", "failed")
     subject = id_text(get(result, "name" if shape == "gemini" else mark.keys[-1])) or ""
-    parts = [text_part(shape, f"[{'Error from' if failed else 'Result of'} tool call {show(subject)}]")]
+    parts = [text_part(shape, f"[{'Error from' if failed else 'Result of'} tool call {quoted(subject)}]")]
     if shape == "anthropic" and get(result, "cache_control") is not None:
         parts[0]["cache_control"] = get(result, "cache_control")
     takes_media = shape not in BLOCK_SHAPES or mark.message.speaker == "user"
@@ -98,7 +93,7 @@ def as_text(job: Job, mark: Mark) -> list[Any]:
 def _as_parts(job: Job, piece: Any, takes_media: bool) -> list[Any]:
     if isinstance(piece, str):
         return string_as_parts(job.shape, piece)
-    (text_kind, media), kind = _PARTS[job.shape], word(piece, "type")
+    (text_kind, media), kind = _PARTS[job.shape], string(piece, "type")
     if job.shape in ("converse", "gemini"):  # There a part is known by its one key.
         keys = [key for key, value in (fields(piece) or {}).items() if value is not None]
         kind = keys[0] if len(keys) == 1 else ""
