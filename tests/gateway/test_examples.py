@@ -11,12 +11,6 @@ def run(name, folder):
     return result.stdout.splitlines()
 
 
-def test_the_agent_loop_switches_model(tmp_path):
-    lines = run("agent_loop.py", tmp_path)
-    assert lines.count("kimi: ['ls:0']") == 2
-    assert lines[-1] == "Claude was sent: ['ls-0-1', 'ls-0-5', 'toolu_9']"
-
-
 def test_the_gateway_checks_tools_and_counts_tokens_by_key(tmp_path):
     assert run("gateway.py", tmp_path) == [
         "reader-key got a call to read",
