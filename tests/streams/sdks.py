@@ -249,7 +249,7 @@ def _accumulate_chat():
 def _accumulate_anthropic(messages):
     with messages.stream(**ASKED, max_tokens=1) as stream:
         collected, error = collect(stream)
-        if not collected:
+        if not any(event.type == "message_start" for event in collected):
             return Reading([], error=error)
         message = stream.current_message_snapshot
     blocks = [as_sent(block) for block in message.content]

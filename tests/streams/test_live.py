@@ -110,7 +110,7 @@ def test_overlapping_calls(core, wire):
 @on_wires_with_deltas
 @pytest.mark.parametrize(
     "pieces",
-    [[A1], [A1, A2, B], ['{"a":', "undefined}"], [A[:3], A1, A], ['{"a":"x', 'y"', "}", ',"b":1}']],
+    [[A1], [A1, A2, B], ['{"a":', "undefined}"], [B1, A1, A], ['{"a":"x', 'y"', "}", ',"b":1}']],
     ids=["cut", "two objects", "invalid", "snapshots", "more after the end"],
 )
 def test_a_call_that_breaks_or_is_corrected_ends_the_stream_in_an_error(core, wire, pieces):

@@ -91,7 +91,7 @@ def test_a_call_with_no_id_gets_the_one_that_is_reported(core, wire):
 
 
 def test_responses_items_get_ids_of_their_own(core):
-    body = encode(response("completed", [item(0, A, id=...), item(1, B, id="x"), item(2, "{}", id="x")]))
+    body = encode(response("completed", [item(0, A, id="x"), item(1, B, id="x"), item(2, "{}", id="x")]))
     ids = [item["id"] for item in json.loads(core.mend_reply(body, "responses").body)["output"]]
     assert len(set(ids)) == 3
 

@@ -104,7 +104,7 @@ def test_a_sound_stream_with_no_calls_is_unchanged(core, wire, options):
 def test_text_does_not_wait_for_an_open_call(core, wire, options):
     relayer, (start, words, stop) = core.Relay(wire, **options), text_block(wire, 0, "before")
     opening = PARTIAL_START if wire == "gemini" else open_call(wire, 1, A1)
-    assert b"path" not in relayer.feed(START[wire] + start + opening)
+    assert b"path" not in relayer.feed(START[wire] + (start or words) + opening)
     assert relayer.feed(words + stop) == words + stop
     assert b"after" in relayer.feed(text(wire, 2, "after"))
 

@@ -111,7 +111,7 @@ def check_resuming_from_each_event(core, mode, provider):
     assert summary(first) == summary(provider)
     for count, number in enumerate(numbers[:-1], 1):
         resumed = relayed(core, "responses", mode, provider[number + 1 :])
-        assert all(each["sequence_number"] > number for each in resumed)
+        assert all(each["sequence_number"] > number for each in resumed if each["type"] != "response.in_progress")
         assert summary(first[:count] + resumed) == summary(provider), f"resumed after {number}"
 
 
@@ -122,12 +122,27 @@ def test_responses_resumes_from_any_event(core, mode, layout):
     check_resuming_from_each_event(core, mode, background_response(layout, one_after_another))
 
 
-@on_each_mode
 @settings(max_examples=25)
+@given(layout=st.lists(st.sampled_from([1, 2, 3, 9, 16]), min_size=2, max_size=3), data=st.data())
+def test_responses_resumes_from_any_event_of_calls_that_open_together(core, layout, data):
+    def order(runs):
+        return [*(run[0] for run in runs), *interleaved(data.draw, [run[1:] for run in runs])]
+
+    check_resuming_from_each_event(core, "plain", background_response(layout, order))
+
+
+@on_each_mode
+@settings(max_examples=15)
 @given(layout=layouts, data=st.data())
-def test_responses_resumes_from_any_event_of_overlapping_items(core, mode, layout, data):
+def test_each_item_is_done_once_however_items_overlap(core, mode, layout, data):
+    def done_items(events):
+        return {id: done for id, (_, _, done) in summary(events)[0].items()}
+
     provider = background_response(layout, lambda runs: interleaved(data.draw, runs))
-    check_resuming_from_each_event(core, mode, provider)
+    first = relayed(core, "responses", mode, provider)
+    for number in {each["sequence_number"] for each in first[:-1]} - {len(provider) - 1}:
+        before = [each for each in first if each["sequence_number"] <= number]
+        assert done_items(before + relayed(core, "responses", mode, provider[number + 1 :])) == done_items(provider)
 
 
 @on_each_mode

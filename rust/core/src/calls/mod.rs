@@ -11,3 +11,4 @@ pub use arguments::{Arguments, Brackets};
 pub use call::{Call, State, describe};
 pub use list::{Calls, Context};
 pub use object::{check_object, is_empty_object, opens_object};
+pub use recovery::late_correction;

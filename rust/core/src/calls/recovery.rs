@@ -38,7 +38,20 @@ fn whole_again(text: &[u8], last_piece: usize) -> Option<Vec<u8>> {
 /// The first value, if what follows it can't be more arguments: `}` or `<|call|>`, but not `,"dry_run":true}`.
 fn before_tail(text: &[u8], max_depth: usize) -> Option<Vec<u8>> {
     let (value, tail) = text.split_at(scan::skip_value(text, 0, max_depth).ok()?);
-    memchr::memchr3(b'"', b'{', b'[', tail).is_none().then(|| value.to_vec())
+    is_harmless_tail(tail).then(|| value.to_vec())
+}
+
+fn is_harmless_tail(tail: &[u8]) -> bool {
+    memchr::memchr3(b'"', b'{', b'[', tail).is_none()
+}
+
+/// The recovery that would drop a piece that comes after these `settled` arguments, if there is one.
+pub fn late_correction(settled: &[u8], piece: &[u8]) -> Option<Correction> {
+    if piece == settled {
+        Some(Correction::Snapshots)
+    } else {
+        is_harmless_tail(piece).then_some(Correction::TrailingText)
+    }
 }
 
 /// The one object in a row of objects, not counting repeats and `{}`.

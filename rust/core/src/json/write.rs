@@ -131,6 +131,15 @@ impl Members<'_> {
     }
 }
 
+/// Adds a copy of `member` to an object that this module wrote, or makes one of an empty buffer.
+pub fn add_member(object: &mut Vec<u8>, member: Value) {
+    let seam = if object.pop().is_some() { b',' } else { b'{' };
+    object.reserve(128.max(member.raw().len()));
+    object.push(seam);
+    Members { out: object, empty: true }.raw(member.key_body(), member.raw());
+    object.push(b'}');
+}
+
 /// Replacements for parts of a text.
 pub type Edits = Vec<(Range<usize>, Vec<u8>)>;
 

@@ -47,9 +47,10 @@ impl LiveText {
         &self.text[std::mem::replace(&mut self.sent, self.text.len())..]
     }
 
-    /// The piece that closed the object, if that is all that has been kept back.
-    pub fn take_end(&mut self) -> &[u8] {
-        if self.prefix.extend(b"") == Outlook::Complete { self.take_unsent() } else { &[] }
+    /// The piece that closed the object, if nothing has come after it.
+    pub fn take_end(&mut self, arguments: &Arguments) -> &[u8] {
+        let is_all = arguments.streamed() == self.text;
+        if is_all && self.prefix.extend(b"") == Outlook::Complete { self.take_unsent() } else { &[] }
     }
 
     /// The call's arguments in a spelling that starts with what was sent, if they have one.

@@ -96,6 +96,8 @@ pub struct Queue {
     announced: usize,
     /// One more than the last position whose arguments have begun.
     begun: usize,
+    /// One more than the last position whose stop has come.
+    stopped: usize,
     /// The first call that went out whole.
     first_sent: Option<usize>,
     /// The first call that can only be answered with an error.
@@ -157,6 +159,7 @@ impl Queue {
                 Stage::Stop | Stage::Incomplete => {
                     entry.stop_number = entry.stop_number.or(summary.number);
                     entry.incomplete = stage == Stage::Incomplete;
+                    self.stopped = self.stopped.max(position + 1);
                 }
                 Stage::Replayed => entry.replayed_bytes = reply.calls[position].arguments.streamed().len(),
                 Stage::Arguments | Stage::FinalValue => {}
@@ -277,6 +280,7 @@ impl Queue {
             _ => self.finished + usize::from(has_begun),
         };
         self.announced = self.announced.max(self.finished);
+        let first = self.announced;
         while self.announced < end {
             let (position, call) = (self.announced, &cx.reply.calls[self.announced]);
             let has_id = !call.id.is_empty() || call.kind == CallKind::Legacy || cx.live;
@@ -291,6 +295,8 @@ impl Queue {
                 break;
             }
         }
+        // Pieces have later sequence numbers than the headers.
+        (first..self.announced).for_each(|position| self.write_live(position, false, cx));
     }
 
     fn write_early_header(&mut self, position: usize, cx: &mut Context) {
@@ -298,14 +304,18 @@ impl Queue {
         if cx.live && position > self.finished {
             self.write_live(position - 1, true, cx);
         }
-        self.give_free_id(position, cx);
-        self.take_index(position, cx);
-        let (entry, call) = (&mut self.entries[position], &cx.reply.calls[position]);
-        (entry.sent, entry.sent_name) = (Sent::Header, call.tool_name().into());
+        self.take_header_for_sent(position, cx);
+        let entry = &mut self.entries[position];
         entry.live = cx.live.then(Box::default);
         let number = cx.sequence.take(entry.header_number);
         write(entry, position, b"", Step::Header { early: true, arguments: b"" }, number, cx);
-        self.write_live(position, false, cx);
+    }
+
+    fn take_header_for_sent(&mut self, position: usize, cx: &mut Context) {
+        self.give_free_id(position, cx);
+        self.take_index(position, cx);
+        let entry = &mut self.entries[position];
+        (entry.sent, entry.sent_name) = (Sent::Header, cx.reply.calls[position].tool_name().into());
     }
 
     fn take_index(&mut self, position: usize, cx: &mut Context) {
@@ -318,9 +328,17 @@ impl Queue {
         let entry = &mut self.entries[position];
         let Some(mut live) = entry.live.take_if(|_| entry.sent == Sent::Header) else { return };
         let (offset, held_before) = (live.sent(), live.held_bytes());
-        let text = if with_end { live.take_end() } else { live.next(&cx.reply.calls[position].arguments) };
+        let arguments = &cx.reply.calls[position].arguments;
+        let text = if with_end { live.take_end(arguments) } else { live.next(arguments) };
         if !text.is_empty() {
-            let number = if with_end { cx.sequence.take_next(1) } else { cx.sequence.take(cx.sequence.latest) };
+            let number = match with_end {
+                // A client that resumed after a stop that is still held would lose that call.
+                _ if self.stopped > self.finished && cx.reply.resumption != Resumption::Impossible => {
+                    cx.sequence.take(None)
+                }
+                true => cx.sequence.take_next(1),
+                false => cx.sequence.take(cx.sequence.latest),
+            };
             write_arguments(entry, position, text, offset, number, cx);
         }
         self.held_bytes += live.held_bytes() - held_before;
@@ -339,7 +357,8 @@ impl Queue {
         // Each call that is still to be sent needs the numbers just before its stop.
         let unsent = (self.entries.len() - self.finished) as i64;
         let has_stopped = self.entries.get(self.finished).is_some_and(|entry| entry.stop_number.is_some());
-        let number = if has_stopped { cx.sequence.take(None) } else { cx.sequence.take_next(2 * unsent) };
+        // A live client that resumes is taken to have had every piece up to its last number.
+        let number = if has_stopped || cx.live { cx.sequence.take(None) } else { cx.sequence.take_next(2 * unsent) };
         let open = if cx.live { self.announced.max(self.finished + 1) - 1 } else { self.finished };
         match self.entries.get(open) {
             Some(entry) if entry.sent == Sent::Header => write(entry, open, b"", Step::Filler(b""), number, cx),
@@ -388,6 +407,7 @@ impl Queue {
         self.screen_up_to(end, cx);
         let mut order: SmallVec<[(usize, Option<i64>); 2]> = (self.finished..end).map(|call| (call, None)).collect();
         if let Some(latest) = cx.sequence.latest {
+            self.write_headers_of_overlapping(end, cx);
             self.plan_numbers(&mut order, latest, cx);
         }
         for (position, stop_number) in order {
@@ -404,11 +424,28 @@ impl Queue {
         self.finished = end;
     }
 
+    /// With their headers out of the way, calls can end in the provider's order, which a resumed stream repeats.
+    fn write_headers_of_overlapping(&mut self, end: usize, cx: &mut Context) {
+        let group = self.finished..end;
+        let stops = self.entries[group.clone()].iter().filter_map(|entry| entry.stop_number);
+        if stops.count() < 2 || !cx.screened || cx.reply.resumption == Resumption::Impossible {
+            return;
+        }
+        for position in group.filter(|&position| cx.reply.calls[position].state == State::Whole).collect::<Vec<_>>() {
+            if !self.came_headless(position, cx.reply) {
+                self.write_early_header(position, cx);
+            } else if !self.was_delivered(position, cx.reply) {
+                self.take_header_for_sent(position, cx);
+            }
+        }
+    }
+
     /// Gives each call the number of its stop, so that all its events lie before those of the next.
     fn plan_numbers(&self, order: &mut [(usize, Option<i64>)], latest: i64, cx: &Context) {
         let has_had_header = |position: usize| {
             let was_early = Self::has_early_header(&cx.reply.calls[position], cx);
-            self.entries[position].sent == Sent::Header || self.came_headless(position, cx.reply) && was_early
+            let came_before = self.came_headless(position, cx.reply) && was_early;
+            self.entries[position].sent == Sent::Header || came_before || self.was_delivered(position, cx.reply)
         };
         let own_stop = |position: usize| self.entries[position].stop_number.unwrap_or(latest - 1);
         if order.iter().all(|&(position, _)| has_had_header(position)) {
@@ -418,7 +455,8 @@ impl Queue {
         for (position, number) in
             order.iter_mut().rev().filter(|(position, _)| !self.was_delivered(*position, cx.reply))
         {
-            let stop = own_stop(*position).min(ceiling);
+            // Live pieces have taken numbers already, which a resumed stream could not count back from.
+            let stop = if cx.live { own_stop(*position) } else { own_stop(*position).min(ceiling) };
             *number = Some(stop);
             ceiling = stop - if has_had_header(*position) { 3 } else { 4 };
         }
@@ -441,12 +479,7 @@ impl Queue {
                 Broken::Ambiguous
             }
             State::Broken(Broken::Refused) => return Sent::Dropped,
-            // Its name was in the header that the client had before it resumed.
-            State::Broken(Broken::NoName)
-                if self.came_headless(position, cx.reply)
-                    && !cx.screened
-                    && call.arguments.check(cx.reply.budget.limits.depth).is_ok() =>
-            {
+            State::Broken(Broken::NoName) if self.completes_earlier_header(position, cx) => {
                 self.write_rest(position, None, stop_number, cx);
                 return Sent::Broken;
             }
@@ -472,6 +505,14 @@ impl Queue {
             return Sent::Dropped;
         }
         self.write_rest(position, Some(reason), stop_number, cx)
+    }
+
+    /// Whether a call lacks its name only because the client had its header before it resumed.
+    fn completes_earlier_header(&self, position: usize, cx: &Context) -> bool {
+        let is_whole = cx.reply.calls[position].arguments.check(cx.reply.budget.limits.depth).is_ok();
+        // A live client has had the first pieces too, so the rest is no object.
+        let is_the_rest = cx.live && cx.reply.fault.is_none() && cx.reply.given_reason(0).is_success();
+        self.came_headless(position, cx.reply) && !cx.screened && (is_whole || is_the_rest)
     }
 
     /// Whether a block that Anthropic marked incomplete is the one that the next reply will go on with.

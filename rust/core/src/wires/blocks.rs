@@ -1,7 +1,7 @@
 //! Follows the wires on which each block starts, has deltas and stops: Anthropic, Converse and Interactions.
 
 use super::decoder::{Sink, late_arguments};
-use crate::calls::{Brackets, State, check_object};
+use crate::calls::{Brackets, Call, State, check_object, late_correction};
 use crate::fault::Fault;
 use crate::json::{Draft, Value, scan, string};
 use crate::maps::SmallMap;
@@ -39,6 +39,8 @@ pub struct Stopped {
 pub struct Blocks {
     /// By the provider's index. A call stays after its stop, as more of it must not pass for something else.
     calls: SmallMap<i64, usize>,
+    /// The calls whose brackets had closed when another block started, until their stop comes.
+    unstopped: SmallMap<usize, ()>,
     others: SmallMap<i64, Block>,
     /// The index of the block that a frame with no index is about.
     latest: i64,
@@ -93,17 +95,24 @@ impl Blocks {
 
     fn open(&mut self, key: i64, tool: Option<Value>, sink: &mut Sink) -> Result<BlockId, Fault> {
         if let Some(before) = sink.calls().latest_in(0) {
-            // Some servers never stop a call's block, and clients lose arguments that come after another block's start.
-            let call = &sink.calls()[before];
-            if call.state == State::Open && self.brackets.have_closed(&call.arguments) {
-                sink.call(before, CallOp::CloseAndWait)?;
-            }
+            self.close_if_whole(before, sink)?;
             sink.call(before, CallOp::End)?;
         }
         let (id, bytes) = (self.next_id.take(), BLOCK_BYTES + tool.map_or(0, |tool| tool.raw().len()));
         self.others.insert(key, Block { id, tool: tool.map(|tool| Draft::of(tool, 1)), bytes });
         sink.apply(Op::Hold(bytes))?;
         sink.edit_turn(id, 0, |_| {}).map(|()| id)
+    }
+
+    /// Some servers never stop a call's block, and clients lose arguments that come after another block's start.
+    fn close_if_whole(&mut self, call: usize, sink: &mut Sink) -> Result<(), Fault> {
+        let Call { state, arguments, .. } = &sink.calls()[call];
+        // Each call is checked only once, as checking it at each block would take quadratic time.
+        let is_due = *state == State::Open && self.brackets.have_closed(arguments);
+        if is_due && self.unstopped.insert(call, ()).is_none() && arguments.check(sink.limits().depth).is_ok() {
+            sink.call(call, CallOp::CloseAndWait)?;
+        }
+        Ok(())
     }
 
     /// The frame of the block at `index`, which begins here if it never started.
@@ -142,10 +151,18 @@ impl Blocks {
                 Target::Call(call)
             }
             _ if scan::trim(&piece.decode()).is_empty() => return sink.drop_frame().map(|()| None),
-            Some(_) => return Err(late_arguments()),
+            Some(call) => return self.add_late_piece(call, piece, sink).map(|()| None),
             None => return Err(Fault::protocol("arguments arrived for a block that never started")),
         };
         sink.delta(target, piece).map(|()| Some(target))
+    }
+
+    /// Takes a piece for a call that has settled. Before the call's stop, one that a recovery would drop is no fault.
+    fn add_late_piece(&self, call: usize, piece: Piece, sink: &mut Sink) -> Result<(), Fault> {
+        let correction = late_correction(sink.calls()[call].arguments.settled(), &piece.decode());
+        let correction = correction.filter(|_| self.unstopped.get(&call).is_some()).ok_or_else(late_arguments)?;
+        sink.drop_frame()?;
+        sink.call(call, CallOp::Notice(correction))
     }
 
     /// Stops a block. A provider-run tool gets its input under `input_key`.
@@ -157,6 +174,7 @@ impl Blocks {
         sink: &mut Sink,
     ) -> Result<Option<Stopped>, Fault> {
         if let Some(call) = self.call_at(index) {
+            self.unstopped.remove(&call);
             sink.call_frame(call, if incomplete { Stage::Incomplete } else { Stage::Stop })?;
             return sink.call(call, if incomplete { CallOp::Withdraw } else { CallOp::Close }).map(|()| None);
         }

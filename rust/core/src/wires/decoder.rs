@@ -5,7 +5,7 @@ use crate::fast_path::Variables;
 use crate::fault::Fault;
 use crate::framing::{Content, Payload};
 use crate::json::write::{Members, new_object};
-use crate::json::{Draft, Kind, Value};
+use crate::json::{Draft, Kind, Value, whole_number};
 use crate::limits::Limits;
 use crate::model::{
     BlockId, CallKind, CallOp, Certainty, Op, Piece, Reason, Slot, Stage, Summary, Target, TextKind, TurnOp,
@@ -177,7 +177,9 @@ pub fn read_index(index: Value) -> Result<Option<i64>, Fault> {
 
 /// The first of these token counts that is above zero.
 pub fn count<const N: usize>(figures: [Value; N]) -> i64 {
-    figures.iter().filter_map(|figure| figure.int()).find(|&figure| figure > 0).unwrap_or(0)
+    // What has been through a protobuf `Struct` has `5.0` for `5`.
+    let whole = |figure: &Value| whole_number(figure.raw().strip_suffix(b".0").unwrap_or(figure.raw()));
+    figures.iter().filter_map(whole).find(|&figure| figure > 0).unwrap_or(0)
 }
 
 pub fn late_arguments() -> Fault {

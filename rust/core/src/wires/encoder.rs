@@ -255,23 +255,36 @@ impl Entry {
     }
 }
 
-/// The entries of a list after `change`, if that changes any.
-pub fn change_list<'a>(list: Value<'a>, mut change: impl FnMut(Value) -> Entry) -> Option<Vec<Cow<'a, [u8]>>> {
-    let mut changed: Option<Vec<Cow<[u8]>>> = None;
+/// The edits that `change` calls for in a list, and how many entries are left. Other entries keep their bytes.
+pub fn change_list(list: Value, mut change: impl FnMut(Value) -> Entry) -> (Edits, usize) {
+    let (mut edits, mut left, mut previous_end) = (Edits::new(), 0, list.range().start + 1);
     for (position, entry) in list.items().enumerate() {
-        let start = || list.items().take(position).map(|earlier| earlier.raw().into()).collect();
-        match change(entry) {
-            Entry::Kept => changed.iter_mut().for_each(|entries| entries.push(entry.raw().into())),
-            Entry::Replaced(json) => changed.get_or_insert_with(start).push(json.into()),
-            Entry::Removed => _ = changed.get_or_insert_with(start),
+        let (outcome, range) = (change(entry), entry.range());
+        let is_removed = matches!(outcome, Entry::Removed);
+        // An entry goes with the comma before it, and the first that is left loses its comma too.
+        if is_removed {
+            edits.push((previous_end..range.end, Vec::new()));
+        } else if left == 0 && position > 0 {
+            edits.push((previous_end..range.start, Vec::new()));
         }
+        if let Entry::Replaced(json) = outcome {
+            edits.push((range.clone(), json));
+        }
+        left += usize::from(!is_removed);
+        previous_end = range.end;
     }
-    changed
+    (edits, left)
 }
 
-/// The edit that `change_list` calls for.
 pub fn edit_list(list: Value, change: impl FnMut(Value) -> Entry) -> Edits {
-    change_list(list, change).map(|entries| (list.range(), write::new_array(entries))).into_iter().collect()
+    change_list(list, change).0
+}
+
+/// If an event of another type has an `error` member, the edit that leaves a plain error event, for SDKs to see.
+pub fn as_plain_error(root: Value, type_key: &str) -> Option<Edits> {
+    let [kind, error] = root.pick([type_key, "error"]);
+    let plain = || write::new_object(|event| _ = event.string(type_key, "error").raw("error", error.raw()));
+    (!error.is_empty() && !kind.is("error")).then(|| vec![(root.range(), plain())])
 }
 
 impl OutCall<'_> {
@@ -315,26 +328,26 @@ pub const LONGEST_REPEATED_ID: usize = 512;
 
 /// The members of a provider's chunk that each new chunk repeats, on the wires whose chunks are all alike.
 #[derive(Default)]
-pub struct Envelope(Vec<u8>);
+pub struct Envelope {
+    object: Vec<u8>,
+    /// The keys of `object` as they are spelled, each followed by a NUL, which no key holds.
+    keys: Vec<u8>,
+}
 
 impl Envelope {
     /// A longer one would multiply the output.
     const MOST_BYTES: usize = 512;
 
-    /// Takes the members that fit from the first chunk that it is given.
+    /// Takes the members that it lacks, as far as they fit.
     pub fn keep(&mut self, chunk: Value, except: &[&str]) {
-        if !self.0.is_empty() {
-            return;
-        }
-        let mut room = Self::MOST_BYTES;
-        self.0 = write::new_object(|envelope| {
-            for member in chunk.members().filter(|member| !member.key_in(except)) {
-                if let Some(left) = room.checked_sub(size_of_member(member)) {
-                    envelope.raw(member.key_body(), member.raw());
-                    room = left;
-                }
+        for member in chunk.members() {
+            let is_new = || !self.keys.split(|&byte| byte == 0).any(|key| key == member.key_body());
+            if self.object.len() + size_of_member(member) <= Self::MOST_BYTES && !member.key_in(except) && is_new() {
+                write::add_member(&mut self.object, member);
+                self.keys.extend_from_slice(member.key_body());
+                self.keys.push(0);
             }
-        });
+        }
     }
 
     pub fn fits(chunk: Value, except: &[&str]) -> bool {
@@ -343,7 +356,7 @@ impl Envelope {
     }
 
     pub fn write<'a, 'b>(&self, chunk: &'a mut Members<'b>) -> &'a mut Members<'b> {
-        chunk.extend(&self.0)
+        chunk.extend(&self.object)
     }
 }
 

@@ -9,7 +9,9 @@ use crate::json::Value;
 use crate::json::write::{Edits, Members, new_object};
 use crate::model::{BlockStart, Reason};
 use crate::reply::Reply;
-use crate::wires::encoder::{Encoder, Entry, Failure, OutCall, PlacedBlock, Step, Writer, edit_list, set_index};
+use crate::wires::encoder::{
+    Encoder, Entry, Failure, OutCall, PlacedBlock, Step, Writer, as_plain_error, edit_list, set_index,
+};
 
 pub struct AnthropicEncoder;
 
@@ -112,6 +114,10 @@ impl Encoder for AnthropicEncoder {
             event.object("delta", |delta| _ = delta.string("stop_reason", word).raw("stop_sequence", "null"));
             event.raw("usage", usage);
         });
+    }
+
+    fn mend_last(&mut self, root: Value, _calls: &[OutCall], w: &mut Writer) -> Edits {
+        as_plain_error(root, "type").unwrap_or_else(|| self.place_calls(root, &[], w.screened))
     }
 
     fn write_terminal(&mut self, calls: &[OutCall], w: &mut Writer) {

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use super::turn::{call_words, write_call, write_function};
 use crate::framing::Payload;
 use crate::json::write::{self, Edits, Members, new_object};
-use crate::json::{Draft, Kind, Value};
+use crate::json::{Draft, Value};
 use crate::maps::PerChoice;
 use crate::model::{CallKind, Reason, Summary};
 use crate::reply::Reply;
@@ -158,12 +158,12 @@ impl Encoder for ChatEncoder {
             let [index, message, delta] = choice.pick(["index", "message", "delta"]);
             let mut queue = queues.remove(&index.int().unwrap_or(place)).unwrap_or_default();
             if has_calls(message) {
-                edits.extend(place_in_part(message, &mut queue, &CALLS).map(|json| (message.range(), json)));
+                edits.extend(place_in_part(message, &mut queue, &CALLS));
             }
             // A delta's role has gone out in a chunk of its own.
             if has_calls(delta) {
                 let except = [CALLS[0], CALLS[1], "role"];
-                edits.extend(place_in_part(delta, &mut queue, &except).map(|json| (delta.range(), json)));
+                edits.extend(place_in_part(delta, &mut queue, &except));
             }
         }
         edits
@@ -216,29 +216,30 @@ impl Encoder for ChatEncoder {
     }
 }
 
-/// A `message` or `delta` that holds just the next calls of `queue`, unless it does so as it is.
-fn place_in_part(part: Value, queue: &mut VecDeque<&OutCall>, except: &[&str]) -> Option<Vec<u8>> {
+/// The edits after which a `message` or `delta` holds just the next calls of `queue`.
+fn place_in_part(part: Value, queue: &mut VecDeque<&OutCall>, except: &[&str]) -> Edits {
     let [entries, legacy] = part.pick(CALLS);
     let is_legacy = entries.is_empty() && queue.front().is_some_and(|call| call.call.kind == CallKind::Legacy);
     let legacy_call = if is_legacy { queue.pop_front() } else { None };
-    let changed = change_list(entries, |entry| {
+    let (edits, left) = change_list(entries, |entry| {
         let write = |call: &OutCall| new_object(|entry| write_call(call.call, call.arguments, entry));
         Entry::for_call(queue.pop_front(), |call| is_written(entry, call), write)
     });
     let legacy_is_written = legacy_call.map_or(legacy.is_empty(), |call| has_function(legacy, call));
-    if changed.is_none() && legacy_is_written && (entries.kind() == Kind::Array || entries.is_empty()) {
-        return None;
+    if legacy_is_written && (left > 0 || entries.is_empty()) {
+        return edits;
     }
-    let entries = changed.unwrap_or_else(|| entries.items().map(|entry| entry.raw().into()).collect());
-    Some(new_object(|new_part| {
+    // The key goes too: OpenAI refuses an empty list when the message is sent back.
+    let json = new_object(|new_part| {
         new_part.copy(part, except);
         if let Some(call) = legacy_call {
             new_part.object("function_call", |function| write_function(call.call, call.arguments, function));
         }
-        if !entries.is_empty() {
-            new_part.raw("tool_calls", write::new_array(entries));
+        if left > 0 {
+            new_part.raw("tool_calls", write::edited(entries, edits));
         }
-    }))
+    });
+    vec![(part.range(), json)]
 }
 
 fn is_written(entry: Value, call: &OutCall) -> bool {

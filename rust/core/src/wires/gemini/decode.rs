@@ -1,6 +1,7 @@
 //! What Gemini's chunks mean. Its SDK reads keys in snake case too, so each is picked in both spellings.
 
 use super::partial::Partial;
+use crate::calls::{Call, State};
 use crate::fault::Fault;
 use crate::framing::Payload;
 use crate::json::{Draft, Value};
@@ -207,13 +208,16 @@ impl GeminiDecoder {
 }
 
 fn add_partial(partial: &mut Option<Partial>, call: usize, entry: Value, sink: &mut Sink) -> Result<(), Fault> {
-    if sink.calls()[call].arguments.wait_for_the_end {
-        return sink.call(call, CallOp::Damage(Broken::Ambiguous));
+    let (limits, Call { state, arguments, .. }) = (sink.limits(), &sink.calls()[call]);
+    if matches!(state, State::Damaged(_)) {
+        return Ok(());
     }
+    if partial.is_none() && !arguments.wait_for_the_end {
+        *partial = Partial::new(arguments.current(limits.depth));
+    }
+    let Some(partial) = partial else { return sink.call(call, CallOp::Damage(Broken::Ambiguous)) };
     // It stays unfinished until a part without `willContinue` closes it.
     sink.call(call, CallOp::Continue)?;
-    let limits = sink.limits();
-    let partial = partial.get_or_insert_with(|| Partial::new(sink.calls()[call].arguments.current(limits.depth)));
     match partial.add(entry, limits.depth, limits.buffered_bytes) {
         Ok(bytes) => {
             partial.bytes += bytes;

@@ -41,7 +41,7 @@ fn is_written(part: Value, call: &OutCall) -> bool {
     let [camel, snake] = part.pick(CALL_KEYS);
     let [id, name, arguments, pieces, continues] = call_members(camel);
     let has_id = if call.call.id_is_made_up { id.is_empty() } else { id.is(call.call.client_id()) };
-    let has_arguments = call.has_object(arguments) || arguments.is_null() && call.arguments == b"{}";
+    let has_arguments = call.has_object(arguments) || arguments.raw().is_empty() && call.arguments == b"{}";
     let is_alone = snake.is_null() && pieces.is_empty() && continues.is_empty();
     is_alone && has_id && name.is(call.call.tool_name()) && has_arguments
 }
@@ -90,16 +90,17 @@ impl Encoder for GeminiEncoder {
     fn place_calls(&self, root: Value, calls: &[OutCall], _screened: bool) -> Edits {
         let (mut edits, mut queues) = (Edits::new(), by_choice(calls));
         for (choice, candidate) in candidates(root) {
-            let changed = change_list(parts(candidate), |part| {
+            let (changes, left) = change_list(parts(candidate), |part| {
                 if !is_call(part) {
                     return Entry::Kept;
                 }
                 let next = queues.get_mut(&choice).and_then(|queue| queue.pop_front());
                 Entry::for_call(next, |call| is_written(part, call), |call| new_object(|it| write_call(call.call, it)))
             });
-            if let Some(changed) = changed {
-                let json = if changed.is_empty() { write::new_array([NO_CONTENT]) } else { write::new_array(changed) };
-                edits.push((parts(candidate).range(), json));
+            if left == 0 && !changes.is_empty() {
+                edits.push((parts(candidate).range(), write::new_array([NO_CONTENT])));
+            } else {
+                edits.extend(changes);
             }
         }
         edits

@@ -1,7 +1,7 @@
 //! Arguments that Vertex streams as `partialArgs`: one JSON path and one value at a time.
 
 use crate::Set;
-use crate::json::{Document, Draft, Kind, Value, string};
+use crate::json::{Document, Draft, Kind, Value, scan, string};
 use crate::model::Broken;
 
 /// Drafts are written and dropped by recursion, so no limit that a user sets lets a path grow past this.
@@ -21,11 +21,11 @@ pub struct Partial {
 }
 
 impl Partial {
-    /// Starts from the arguments that the call has, if any.
-    pub fn new(arguments: &[u8]) -> Self {
-        let document = Document::parse(arguments, LONGEST_PATH);
-        let root = document.map_or(Draft::Object(Box::default()), |document| Draft::of(document.root(), LONGEST_PATH));
-        Self { root, continuing: Set::default(), bytes: 0 }
+    /// Starts from the arguments that the call has, unless they can't be read.
+    pub fn new(arguments: &[u8]) -> Option<Self> {
+        let json: &[u8] = if matches!(scan::trim(arguments), b"" | b"null") { b"{}" } else { arguments };
+        let root = Draft::of(Document::parse(json, LONGEST_PATH).ok()?.root(), LONGEST_PATH);
+        Some(Self { root, continuing: Set::default(), bytes: 0 })
     }
 
     pub fn is_continuing(&self) -> bool {

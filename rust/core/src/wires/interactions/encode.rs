@@ -8,7 +8,8 @@ use crate::json::Value;
 use crate::json::write::{self, Edits, Members, new_object};
 use crate::model::{Stage, Summary};
 use crate::wires::encoder::{
-    Encoder, Entry, Failure, LONGEST_REPEATED_ID, OutCall, PlacedBlock, Step, Writer, edit_list, set_index,
+    Encoder, Entry, Failure, LONGEST_REPEATED_ID, OutCall, PlacedBlock, Step, Writer, as_plain_error, edit_list,
+    set_index,
 };
 
 /// The `event_id`s of a call's frames, as JSON. A client resumes after the last one that it has seen.
@@ -70,14 +71,18 @@ impl Encoder for InteractionsEncoder {
         let mut edits = edit_list(steps, &mut place);
         edits.extend(edit_list(interaction.get("steps"), place));
         let is_error = !error.is_empty() || root.get("event_type").is("error");
-        let strays = [step, delta].into_iter().filter(|&part| is_call(part) || is_error && !part.is_null());
-        edits.extend(strays.map(|part| (part.range(), b"null".into())));
+        // The SDK would take an empty object for an `arguments_delta`.
+        for (part, harmless) in [(step, r#"{"type":"model_output"}"#), (delta, r#"{"type":"text","text":""}"#)] {
+            if is_call(part) || is_error && !part.is_null() {
+                edits.push((part.range(), harmless.into()));
+            }
+        }
         edits
     }
 
     fn write_call(&mut self, call: &OutCall, step: Step, w: &mut Writer) {
-        let none = EventIds::default();
-        let ids = self.event_ids.get(call.position).unwrap_or(&none);
+        let mut none = EventIds::default();
+        let ids = self.event_ids.get_mut(call.position).unwrap_or(&mut none);
         let mut write = |kind: &str, event_id: &[u8], fill: &dyn Fn(&mut Members)| {
             write_event(w.out, kind, |event| {
                 fill(event.int("index", call.index));
@@ -96,7 +101,12 @@ impl Encoder for InteractionsEncoder {
                 event.object("step", |step| write_call(call.call, b"{}", step));
             }),
             Step::Filler(text) => write("step.delta", b"", &|event| delta(text, event)),
-            Step::Arguments { text, .. } => write("step.delta", &ids.arguments, &|event| delta(text, event)),
+            Step::Arguments { text, .. } => {
+                // Under `live` there are many pieces, and an ID is good for one.
+                let event_id = std::mem::take(&mut ids.arguments);
+                self.held_bytes -= event_id.len();
+                write("step.delta", &event_id, &|event| delta(text, event));
+            }
             Step::FinalValue => {}
             Step::Stop => write("step.stop", &ids.stop, &|_| {}),
         }
@@ -110,6 +120,9 @@ impl Encoder for InteractionsEncoder {
     }
 
     fn mend_last(&mut self, root: Value, calls: &[OutCall], w: &mut Writer) -> Edits {
+        if let Some(edits) = as_plain_error(root, "event_type") {
+            return edits;
+        }
         let mut edits = self.place_calls(root, calls, w.screened);
         let status = root.get("interaction").get("status");
         if status.is("completed") && w.reply.fault.is_none() && calls.iter().any(|it| it.call.state == State::Whole) {

@@ -40,6 +40,8 @@ pub struct ResponsesEncoder {
     /// For each call that the client has seen, its item's ID as JSON.
     call_item_ids: Vec<Vec<u8>>,
     sent_failed: bool,
+    /// The `code` of the provider's error, as JSON. Codex goes by it to retry or to compact.
+    error_code: Vec<u8>,
 }
 
 fn write_event(w: &mut Writer, kind: &str, fill: impl FnOnce(&mut Members)) {
@@ -78,6 +80,21 @@ fn is_unfinished_tool(item: Value, response: Value) -> bool {
 fn without_call_parts(root: Value) -> Edits {
     let parts = root.pick(["item", "delta", "arguments", "input", "output"]).into_iter().filter(|part| !part.is_null());
     parts.map(|part| (part.range(), b"null".into())).collect()
+}
+
+/// What becomes of the item in whose place a whole `response` is to have `out_call`.
+fn place_call(item: Value, out_call: &OutCall, response: Value, ids: &mut ItemIds) -> Entry {
+    let (call, [kind, call_id, name, status]) = (out_call.call, item.pick(["type", "call_id", "name", "status"]));
+    let (own_kind, key) = call_words(call);
+    let (item_type, label) = (own_kind.as_bytes(), call.client_id().as_bytes());
+    let seed = Seed { response_id: &response.get("id").text(), item_type, label, index: out_call.position as i64 };
+    let new_id = if is_id(item_id(call)) { ids.replacement(item_id(call), seed) } else { None };
+    if new_id.is_none() && kind.is(own_kind) && out_call.has_labels(call_id, name) && out_call.has_text(item.get(key)) {
+        return Entry::Kept;
+    }
+    let status = if status.is("incomplete") { "incomplete" } else { "completed" };
+    let id = new_id.as_deref().unwrap_or(item_id(call));
+    Entry::Replaced(new_object(|item| write_call(call, id, out_call.arguments, status, item)))
 }
 
 impl ResponsesEncoder {
@@ -219,23 +236,14 @@ impl Encoder for ResponsesEncoder {
     }
 
     fn place_calls(&self, root: Value, calls: &[OutCall], screened: bool) -> Edits {
-        let mut calls = calls.iter();
+        let (mut calls, mut ids) = (calls.iter(), ItemIds::default());
         // A whole response's finished tools are put to the hook, but those of a snapshot in an event are not.
         let mut place = |item: Value, is_snapshot: bool| {
             if !is_call(item) {
                 let is_unapproved = screened && needs_result(item) && (is_snapshot || is_unfinished_tool(item, root));
                 return if is_unapproved { Entry::Removed } else { Entry::Kept };
             }
-            let [kind, id, name] = item.pick(["type", "call_id", "name"]);
-            let is_written = |call: &OutCall| {
-                let (own_kind, key) = call_words(call.call);
-                kind.is(own_kind) && call.has_labels(id, name) && call.has_text(item.get(key))
-            };
-            let write = |call: &OutCall| {
-                let status = if item.get("status").is("incomplete") { "incomplete" } else { "completed" };
-                new_object(|item| write_call(call.call, item_id(call.call), call.arguments, status, item))
-            };
-            Entry::for_call(calls.next(), is_written, write)
+            calls.next().map_or(Entry::Removed, |call| place_call(item, call, root, &mut ids))
         };
         let [output, response, item] = root.pick(["output", "response", "item"]);
         let mut edits = edit_list(output, |item| place(item, false));
@@ -297,7 +305,11 @@ impl Encoder for ResponsesEncoder {
     }
 
     fn mend_last(&mut self, root: Value, calls: &[OutCall], w: &mut Writer) -> Edits {
-        let [kind, response] = root.pick(["type", "response"]);
+        let [kind, response, code, error] = root.pick(["type", "response", "code", "error"]);
+        let code = code.or(error.get("code"));
+        if code.is_string() && self.error_code.is_empty() {
+            self.error_code = code.raw().into();
+        }
         self.sent_failed |= kind.is("response.failed");
         let mut edits = without_call_parts(root);
         if response.is_object() {
@@ -323,7 +335,10 @@ impl Encoder for ResponsesEncoder {
     fn finish_error(&mut self, failure: &Failure, w: &mut Writer) {
         if !std::mem::replace(&mut self.sent_failed, true) {
             write_snapshot(w, "failed", |response| {
-                response.object("error", |error| openai::write_error(failure, error)).raw("output", "[]");
+                response.raw("output", "[]").object("error", |error| match &self.error_code[..] {
+                    [] => openai::write_error(failure, error),
+                    code => failure.describe(error.raw("code", code)),
+                });
             });
         }
     }
