@@ -97,7 +97,18 @@ PATHS = [
 ]
 ODD_VALUES = [
     *(None, True, False, 0, 1, 2, -1, 7, 1.5, [], Members(), [None], [Members()], Members([["a", 1]])),
-    *(b"NaN", b"-Infinity", b"-0", b"1e999", b"1.0", b"9" * 18, b"9" * 19, b"%d" % 2**127, b"-%d" % 2**127, b"9" * 4400),
+    *(
+        b"NaN",
+        b"-Infinity",
+        b"-0",
+        b"1e999",
+        b"1.0",
+        b"9" * 18,
+        b"9" * 19,
+        b"%d" % 2**127,
+        b"-%d" % 2**127,
+        b"9" * 4400,
+    ),
     *(b'"\xff"', b'"\xed\xa0\x80"', b'"\xf0\x9f"', b'"\\u0073top"', b'"\\/"', b"[" * 130 + b"]" * 130, b"[1,\n2]"),
     f"$.a[{'9' * 4400}]",
     "$" + ".a" * 300,
@@ -105,7 +116,19 @@ ODD_VALUES = [
 ODD_KEYS = [
     *("error", "index", "output_index", "type", "id", "call_id", "item_id", "name", "status", "usage", "message"),
     *("finish_reason", "finishReason", "willContinue", "incomplete", "sequence_number", "obfuscation", "logprobs"),
-    *("arguments", "args", "input", "delta", "content", "text", "detail", "event_id", "function_call", "replayed", "background"),
+    *(
+        "arguments",
+        "args",
+        "input",
+        "delta",
+        "content",
+        "text",
+        "detail",
+        "event_id",
+        "function_call",
+        "replayed",
+        "background",
+    ),
     *("tool_calls", "custom", "x\ud83d", b'"t\\u0079pe"', b'"\xff"'),
 ]
 ODD_LINES = [
@@ -158,7 +181,16 @@ def make_run(rng, frame):
     """Frames that differ only as deltas do, which the native shortcut reads unparsed, and perhaps one odd one."""
     varying = (
         *("delta", "text", "content", "thinking", "reasoning", "reasoning_content", "refusal", "arguments", "input"),
-        *("partial_json", "p", "event_id", "obfuscation", "sequence_number", "created", "completion_tokens", "candidatesTokenCount"),
+        *(
+            "partial_json",
+            "p",
+            "event_id",
+            "obfuscation",
+            "sequence_number",
+            "created",
+            "completion_tokens",
+            "candidatesTokenCount",
+        ),
     )
     run = [copy.deepcopy(frame) for _ in range(rng.randint(2, 6))]
     for each in run[rng.randint(0, 1) :]:

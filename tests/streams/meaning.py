@@ -10,7 +10,6 @@ from toolwire import ArgumentsDelta, BrokenToolCall, Item, Notice, ProviderError
 from . import eventstream
 
 
-
 def of_value(value):
     """Keys in any order, and numbers by their value."""
     match value:
@@ -87,7 +86,9 @@ def without_words(value, in_error=False):
         return value
     in_error = in_error or value.get("type") == "error"
     return {
-        key: of_json(member) if key in ARGUMENT_KEYS and isinstance(member, str) else without_words(member, key == "error")
+        key: of_json(member)
+        if key in ARGUMENT_KEYS and isinstance(member, str)
+        else without_words(member, key == "error")
         for key, member in value.items()
         if not (in_error and key == "message")
     }

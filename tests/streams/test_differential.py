@@ -20,7 +20,9 @@ MODES = ("plain", "live", "hook")
 
 def some_limits(rng):
     """The backends count bytes in their own ways, so only the limits on counts are compared."""
-    return Limits(**{name: rng.randint(0, most) for name, most in {"calls": 3, "depth": 10}.items() if rng.random() < 0.06})
+    return Limits(
+        **{name: rng.randint(0, most) for name, most in {"calls": 3, "depth": 10}.items() if rng.random() < 0.06}
+    )
 
 
 def some_options(rng):
@@ -107,7 +109,9 @@ def compare_whole_replies(rng):
 
     def run(core):
         seen = []
-        mended = core.mend_reply(body, wire, on_call=refuses_one_in and hook_that_refuses(refuses_one_in, seen), **options)
+        mended = core.mend_reply(
+            body, wire, on_call=refuses_one_in and hook_that_refuses(refuses_one_in, seen), **options
+        )
         sent = mended.error[0] if mended.error else meaning.of_payload(mended.body.decode(errors="replace"))
         return sent, mended.body is body or bool(mended.error), meaning.of_value(mended.events), seen
 
