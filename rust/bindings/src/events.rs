@@ -12,7 +12,7 @@ use toolwire_core::wires::Wire;
 
 use crate::strings::{common, text};
 use crate::structs::Struct;
-use crate::values::{read, to_python};
+use crate::values::{json_to_python, read, to_python};
 
 pub static NOTICE: Struct = Struct::named("Notice");
 
@@ -88,7 +88,7 @@ pub fn call<'py>(py: Python<'py>, call: &Call) -> Object<'py> {
     let extra = PyDict::new(py);
     for (key, field) in call.extra.iter().flat_map(Draft::members) {
         if let Draft::Raw(json) = field {
-            extra.set_item(common(py, key.as_bytes())?, read(json, |value| to_python(py, value))?)?;
+            extra.set_item(common(py, key.as_bytes())?, json_to_python(py, json)?)?;
         }
     }
     WHOLE.make(py, (index, id, name, arguments, kind, source, choice, extra.into_any()))
@@ -124,8 +124,7 @@ pub fn error<'py>(py: Python<'py>, fault: &Fault) -> Object<'py> {
         FaultKind::Truncated => "TruncatedError",
         FaultKind::Limit => "LimitError",
         FaultKind::Provider => {
-            return errors
-                .call_method1("provider_error", (read(fault.message.as_bytes(), |error| to_python(py, error))?,));
+            return errors.call_method1("provider_error", (json_to_python(py, fault.message.as_bytes())?,));
         }
     };
     errors.call_method1(class, (&fault.message,))
@@ -133,7 +132,7 @@ pub fn error<'py>(py: Python<'py>, fault: &Fault) -> Object<'py> {
 
 fn turn<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> Object<'py> {
     let Some(json) = wire.turn(reply) else { return Ok(none(py)) };
-    let turn = read(&json, |turn| to_python(py, turn))?;
+    let turn = json_to_python(py, &json)?;
     if wire == Wire::Converse {
         py.import(intern!(py, "toolwire._blobs"))?.call_method1("decode_blobs", (&turn,))?;
     }

@@ -29,6 +29,11 @@ pub fn as_bytes<'py>(chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>>
     }
 }
 
+#[inline(always)]
+pub fn into_bytes(chunk: Bound<'_, PyAny>) -> PyResult<Bound<'_, PyBytes>> {
+    chunk.cast_into_exact().or_else(|other| as_bytes(&other.into_inner()))
+}
+
 #[cold]
 fn copy_buffer<'py>(chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyBytes>> {
     match PyMemoryView::from(chunk) {

@@ -9,7 +9,7 @@ use toolwire_core::reply::Options;
 
 use crate::assembler::Assembler;
 use crate::frames::FrameParser;
-use crate::input::{self, as_bytes};
+use crate::input::{self, into_bytes};
 use crate::relay::Relay;
 
 type Next<'py> = PyResult<Option<Bound<'py, PyAny>>>;
@@ -26,7 +26,7 @@ impl Source {
     #[inline]
     fn next<'py>(&self, py: Python<'py>) -> PyResult<Option<Bound<'py, PyBytes>>> {
         let Some((_, iterator)) = &self.0 else { return Ok(None) };
-        iterator.bind(py).clone().next().map(|chunk| as_bytes(&chunk?)).transpose()
+        iterator.bind(py).clone().next().map(|chunk| into_bytes(chunk?)).transpose()
     }
 
     fn close(&mut self, py: Python<'_>) -> PyResult<()> {

@@ -98,6 +98,9 @@ impl Relay {
     #[inline]
     pub fn read<'py>(&mut self, chunk: Bound<'py, PyBytes>) -> PyResult<Bound<'py, PyBytes>> {
         let (py, bytes) = (chunk.py(), chunk.as_bytes());
+        if self.core.feed_unchanged(bytes) {
+            return Ok(chunk);
+        }
         self.step(py, bytes.len(), |core, hook| core.feed(bytes, hook))?;
         Ok(self.take_output(py, Some(chunk)))
     }

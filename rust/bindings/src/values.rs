@@ -17,6 +17,14 @@ pub fn read<T>(json: &[u8], reader: impl FnOnce(Value) -> PyResult<T>) -> PyResu
     reader(document.root())
 }
 
+/// The value of JSON that the core has checked. A long signature is usual, and need not be checked again.
+pub fn json_to_python<'py>(py: Python<'py>, json: &[u8]) -> PyResult<Bound<'py, PyAny>> {
+    match json {
+        [b'"', body @ .., b'"'] if string::find_special(body, 0) == body.len() => text(py, body),
+        _ => read(json, |value| to_python(py, value)),
+    }
+}
+
 /// `text` deals with the encoding of a key that has no escapes.
 fn key(member: Value) -> Cow<[u8]> {
     match member.key() {

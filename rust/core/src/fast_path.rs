@@ -21,6 +21,8 @@ const DEEPEST_VARIABLE: usize = 8;
 enum Variable {
     /// The body of a string that is not empty, and its closing quote.
     Piece,
+    /// The same, for a string that nothing is taken from.
+    Label,
     /// Any JSON value on one line.
     Ignored,
     Number,
@@ -59,6 +61,12 @@ impl Variables {
             self.add(range, Variable::Ignored);
         }
         self
+    }
+
+    /// Any other string that is not empty may stand for `label`.
+    pub fn label(&mut self, label: Value) -> &mut Self {
+        let Range { start, end } = label.range();
+        if label.body().is_empty() { self } else { self.add(start + 1..end, Variable::Label) }
     }
 
     pub fn sequence(&mut self, number: Value) -> &mut Self {
@@ -109,6 +117,11 @@ impl FastPath {
     pub fn forget(&mut self) {
         self.variables.target = None;
         self.template.clear();
+    }
+
+    #[inline]
+    pub fn target(&self) -> Option<Target> {
+        self.variables.target
     }
 
     /// Makes a server-sent event the template, if its decoder has named its variables.
@@ -170,6 +183,7 @@ impl FastPath {
                     (at, repeat.piece.escaped) = string::skip(bytes, start).ok()?;
                     repeat.piece.spelling = bytes.get(start..at - 1).filter(|body| !body.is_empty())?;
                 }
+                Variable::Label => at = string::skip(bytes, start).ok().filter(|&(end, _)| end > start + 1)?.0,
                 Variable::Ignored => at = skip_on_one_line(bytes, start, max_depth.saturating_sub(DEEPEST_VARIABLE))?,
                 Variable::Number => at = scan::skip_number(bytes, start).ok()?,
                 Variable::Sequence => {

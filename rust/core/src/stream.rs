@@ -6,7 +6,7 @@ use crate::framing::sse::{self, Scanner, TooLong};
 use crate::framing::{Content, DONE, Frame, Framing, Payload, eventstream};
 use crate::json::{Document, Error, ErrorKind, Kind, Value, scan, string};
 use crate::limits::Limits;
-use crate::model::{Op, Summary};
+use crate::model::{Op, Summary, Target};
 use crate::reply::{Ending, Options, Reply};
 use crate::wires::{Decoder, Read, Sink, Wire};
 
@@ -180,6 +180,20 @@ impl Stream {
         Some(repeat.length)
     }
 
+    /// Reads a chunk that is one frame and fits the template, if it is that. The caller then sees to the frame.
+    #[inline(always)]
+    pub fn repeat_alone<'a>(&mut self, chunk: &'a [u8]) -> Option<Repeat<'a>> {
+        let limits = &self.reply.budget.limits;
+        let is_whole = |repeat: &Repeat| repeat.length == chunk.len() && repeat.length <= limits.frame_bytes;
+        // Text that is not kept can't pass a limit.
+        let is_text = matches!(self.fast_path.target(), Some(Target::Text { .. })) && self.reply.turn.is_none();
+        if !is_text || !self.tail.is_empty() || chunk.len() > LONGEST_TEMPLATE {
+            return None;
+        }
+        let repeat = self.fast_path.fit_frame(chunk, limits.depth).filter(is_whole)?;
+        self.apply_repeat(&repeat).ok().map(|()| repeat)
+    }
+
     #[inline(never)]
     fn read_text_frame(&mut self, bytes: &[u8], at_end: bool, observer: &mut impl Observer) -> Option<usize> {
         match self.scanner.next(bytes, at_end, self.reply.budget.limits.frame_bytes) {
@@ -229,10 +243,7 @@ impl Stream {
 
     #[inline(always)]
     fn replay(&mut self, raw: &[u8], repeat: &Repeat, observer: &mut impl Observer) {
-        if !repeat.usage.is_empty() {
-            _ = self.reply.apply(Op::Usage(repeat.usage));
-        }
-        match self.reply.apply(Op::Delta(repeat.target, repeat.piece)) {
+        match self.apply_repeat(repeat) {
             Ok(()) => {
                 observer.repeat(raw, repeat, &mut self.reply);
                 if self.reply.finished {
@@ -241,6 +252,14 @@ impl Stream {
             }
             Err(fault) => self.finish(Ending::Fault(fault), observer),
         }
+    }
+
+    #[inline(always)]
+    fn apply_repeat(&mut self, repeat: &Repeat) -> Result<(), Fault> {
+        if !repeat.usage.is_empty() {
+            self.reply.apply(Op::Usage(repeat.usage))?;
+        }
+        self.reply.apply(Op::Delta(repeat.target, repeat.piece))
     }
 
     /// Returns whether the frame may become the fast path's template.

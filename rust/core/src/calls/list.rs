@@ -143,7 +143,7 @@ impl Calls {
                 let (gained, lost) = call.keep_fields(level, object, known);
                 return self.charge(position, gained, lost, cx.budget);
             }
-            CallOp::Opening(piece) => return self.change_arguments(position, cx, |all| all.open_with(piece)),
+            CallOp::Opening(piece) => return self.open_with(position, piece, cx),
             CallOp::FinalValue(source, piece) => {
                 let mut corrects = false;
                 self.change_arguments(position, cx, |all| corrects = all.finalize(source, piece, max_depth))?;
@@ -198,6 +198,22 @@ impl Calls {
         self.charge(call, after, before, cx.budget)?;
         if cx.previews {
             self.preview(call, cx.events);
+        }
+        Ok(())
+    }
+
+    fn open_with(&mut self, position: usize, piece: Piece, cx: &mut Context) -> Result<(), Fault> {
+        let call = &mut self.list[position];
+        let (held, streamed) = (call.arguments.len(), call.arguments.streamed().len());
+        call.arguments.open_with(piece);
+        // A header that comes after its deltas puts its value before them, too late for previews to show it.
+        if let Some(shown) = call.previewed.as_mut().filter(|shown| **shown > 0) {
+            *shown += call.arguments.streamed().len() - streamed;
+        }
+        let gained = call.arguments.len() - held;
+        self.charge(position, gained, 0, cx.budget)?;
+        if cx.previews {
+            self.preview(position, cx.events);
         }
         Ok(())
     }
@@ -332,7 +348,7 @@ impl Calls {
         let originals = calls.originals.get_or_insert_default();
         // The first call with an ID may have been numbered before any other had it.
         if let Some(first) = call.namesake.filter(|&at| at < position && self.list[at].namesake.is_none())
-            && self.list[first].state == State::Whole
+            && matches!(self.list[first].state, State::Whole | State::Broken(Broken::Refused))
         {
             originals.entry(self.list[first].identity(max_depth)).or_insert(first);
         }

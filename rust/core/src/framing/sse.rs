@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use super::frame::{Content, Frame};
 use super::lines::{BOM, line_end, split_field};
-use crate::json::{Nesting, scan};
+use crate::json::{Nesting, scan, string};
 
 pub struct TooLong;
 
@@ -49,6 +49,21 @@ impl Scanner {
     /// The frame at the start of `bytes`. If there is none yet, call again with the same bytes and more.
     #[inline]
     pub fn next<'a>(&mut self, bytes: &'a [u8], at_end: bool, limit: usize) -> Result<Option<Frame<'a>>, TooLong> {
+        if self.progress.searched == 0
+            && let Some(frame) = usual_frame(bytes).filter(|frame| frame.raw.len() <= limit)
+        {
+            return Ok(Some(frame));
+        }
+        self.next_of_any_form(bytes, at_end, limit)
+    }
+
+    #[inline(never)]
+    fn next_of_any_form<'a>(
+        &mut self,
+        bytes: &'a [u8],
+        at_end: bool,
+        limit: usize,
+    ) -> Result<Option<Frame<'a>>, TooLong> {
         // Captures that were joined have a BOM before any frame, and it must not hide that frame's first field.
         if bytes.starts_with(BOM) {
             return Ok(Some(Frame { raw: BOM, content: Content::Bom, ..Frame::default() }));
@@ -87,6 +102,28 @@ impl Scanner {
             }
         }
     }
+}
+
+/// The frame at the start of `bytes`, if it is all there and is one `data` line after at most one `event` line.
+#[inline(always)]
+fn usual_frame(bytes: &[u8]) -> Option<Frame<'_>> {
+    let (mut event, mut at) = (&[][..], 0);
+    if bytes.starts_with(b"event: ") {
+        let end = string::find_special(bytes, b"event: ".len());
+        event = &bytes[b"event: ".len()..end];
+        at = end + [&b"\n"[..], b"\r\n"].iter().find(|ending| bytes[end..].starts_with(ending))?.len();
+    }
+    let rest = bytes[at..].strip_prefix(b"data: ")?;
+    let (payload, after) = rest.split_at(memchr::memchr2(b'\n', b'\r', rest)?);
+    let blank = [&b"\n\n"[..], b"\r\n\r\n"].into_iter().find(|blank| after.starts_with(blank))?;
+    let start = at + b"data: ".len();
+    Some(Frame {
+        raw: &bytes[..start + payload.len() + blank.len()],
+        payload_start: Some(start),
+        standard: true,
+        only_data: at == 0,
+        ..Frame::unframed(event, payload, Content::Data)
+    })
 }
 
 impl Progress {

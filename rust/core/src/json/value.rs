@@ -168,13 +168,13 @@ impl<'a> Value<'a> {
         self.raw() == b"true"
     }
 
-    /// Whether the value is missing, `null`, `false`, `""`, `[]` or `{}`.
+    /// Whether the value is missing, `null`, `false`, zero, `""`, `[]` or `{}`.
     #[inline]
     pub fn is_empty(self) -> bool {
         match self.kind() {
             Kind::Null => true,
             Kind::Bool => !self.is_true(),
-            Kind::Number => false,
+            Kind::Number => matches!(self.raw(), b"0" | b"0.0" | b"-0"),
             Kind::String => self.range().len() == 2,
             Kind::Array | Kind::Object => self.node().is_some_and(|node| node.size == 1),
         }

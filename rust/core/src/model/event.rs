@@ -44,7 +44,10 @@ impl Events {
     /// Adds a notice. `Finish` stays last, though a relay may still notice things after it.
     pub fn add_notice(&mut self, call: Option<usize>, correction: Correction) {
         let finish = self.list.pop_if(|last| matches!(last, Event::Finish));
-        self.list.push(Event::Notice { call, correction });
+        // A relay renames a call just after it has been given, and the notice belongs before it.
+        let is_renamed_call = |event: &Event| matches!(event, Event::Settled { call: given } if call == Some(*given));
+        let place = if correction == Correction::SharedId { self.list.iter().rposition(is_renamed_call) } else { None };
+        self.list.insert(place.unwrap_or(self.list.len()), Event::Notice { call, correction });
         self.list.extend(finish);
     }
 }

@@ -60,6 +60,14 @@ impl Relay {
         self.stream.feed(chunk, &mut Session { scheduler: &mut self.scheduler, hook });
     }
 
+    /// Like `feed`, for the usual chunk that is one more frame of text: it is to be sent as it is, and is not copied to
+    /// `output`. For any other chunk this returns false, and does nothing.
+    #[inline]
+    pub fn feed_unchanged(&mut self, chunk: &[u8]) -> bool {
+        let repeat = if self.scheduler.passes_repeats() { self.stream.repeat_alone(chunk) } else { None };
+        repeat.inspect(|repeat| self.scheduler.number_repeat(repeat, &self.stream.reply)).is_some()
+    }
+
     pub fn close(&mut self, hook: Hook) {
         self.scheduler.out.prepare(0);
         self.stream.close(&mut Session { scheduler: &mut self.scheduler, hook });

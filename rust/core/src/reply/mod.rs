@@ -87,7 +87,7 @@ impl Reply {
         match op {
             Op::Start { id, model } => {
                 for (known, given) in [(&mut self.response_id, id), (&mut self.model, model)] {
-                    if known.is_empty() {
+                    if known.is_empty() && given.is_string() {
                         *known = given.text().into_owned();
                     }
                 }
@@ -209,6 +209,10 @@ impl Reply {
 
     pub fn choice(&self, index: i64) -> Option<&Choice> {
         self.choices.get(index)
+    }
+
+    pub fn has_one_choice(&self) -> bool {
+        self.choices.count_others() == 0
     }
 
     pub fn first_seen_choice(&self) -> i64 {

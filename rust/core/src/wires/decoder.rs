@@ -150,7 +150,7 @@ impl Unfolding {
 }
 
 /// Fails if a payload is an error. `error` is its member of that name; `body` is the member that marks it as its wire's.
-#[inline]
+#[inline(always)]
 pub fn check_for_error(payload: Payload, error: Value, body: Value) -> Result<(), Fault> {
     if !error.is_empty() {
         return Err(Fault::provider(error.raw()));
@@ -160,6 +160,7 @@ pub fn check_for_error(payload: Payload, error: Value, body: Value) -> Result<()
 }
 
 /// The errors of vLLM and Mistral, and those that web frameworks and proxies answer with.
+#[inline(never)]
 fn is_plain_error(payload: Payload) -> bool {
     let [object, kind, message, detail] = payload.root.pick(["object", "type", "message", "detail"]);
     let bare = payload.frame.content == Content::Bare;

@@ -11,8 +11,10 @@ use super::numbering::{Indexes, Sequence};
 use super::queue::{Context, Occasion, Queue};
 use super::reasons::Reasons;
 use super::screen::{Hook, Screen};
+use crate::fast_path::Repeat;
 use crate::fault::Fault;
 use crate::framing::{Framing, Output};
+use crate::json::whole_number;
 use crate::maps::SmallMap;
 use crate::model::{BlockId, Event};
 use crate::reply::Reply;
@@ -101,6 +103,22 @@ impl Scheduler {
     #[inline]
     pub fn has_failed(&self) -> bool {
         self.status == Status::Failed
+    }
+
+    /// Whether a frame that fits the fast path's template is all that the client has to be sent.
+    #[inline]
+    pub fn passes_repeats(&self) -> bool {
+        self.outcome == Outcome::Passed && self.status == Status::Running && self.out.bytes.is_empty()
+    }
+
+    #[inline]
+    pub fn number_repeat(&mut self, repeat: &Repeat, reply: &Reply) {
+        if !repeat.sequence.is_empty() {
+            self.sequence.see(whole_number(repeat.sequence), reply.resumption);
+        }
+        if self.outcome == Outcome::Passed {
+            self.sequence.passed();
+        }
     }
 
     pub fn forget_events(&mut self, reply: &mut Reply) {

@@ -3,7 +3,6 @@
 use super::{Outcome, Scheduler, Status};
 use crate::fast_path::Repeat;
 use crate::framing::{Content, DONE, Frame, Framing, Payload};
-use crate::json::whole_number;
 use crate::model::{Subject, Summary};
 use crate::relay::screen::Hook;
 use crate::reply::Reply;
@@ -66,12 +65,9 @@ impl Observer for Session<'_, '_> {
     #[inline]
     fn repeat(&mut self, raw: &[u8], repeat: &Repeat, reply: &mut Reply) {
         let scheduler = &mut *self.scheduler;
-        if !repeat.sequence.is_empty() {
-            scheduler.sequence.see(whole_number(repeat.sequence), reply.resumption);
-        }
+        scheduler.number_repeat(repeat, reply);
         if scheduler.outcome == Outcome::Passed {
             scheduler.out.raw(raw);
-            scheduler.sequence.passed();
         } else {
             scheduler.repeat_dropped(repeat.target, reply, &mut self.hook);
         }

@@ -111,6 +111,9 @@ impl ChatEncoder {
 impl Encoder for ChatEncoder {
     fn mend(&mut self, payload: Payload, _block: Option<PlacedBlock>, edits: &mut Edits, w: &mut Writer) -> bool {
         let (chunk, has_calls_to_lose) = (payload.root, !w.reply.calls.is_empty());
+        if !has_calls_to_lose && self.choices.first.has_role && w.reply.has_one_choice() {
+            return false;
+        }
         for (index, choice) in choices(chunk) {
             let [delta, finish] = choice.pick(["delta", "finish_reason"]);
             if has_calls_to_lose && !finish.is_empty() && w.reply.choice(index).is_some() {

@@ -62,7 +62,7 @@ impl ConverseDecoder {
         }
         let tool = [tool_use, tool_result].into_iter().find(|tool| tool.is_object());
         let id = self.blocks.start(index, tool, sink)?;
-        if tool.is_none() && !start.is_empty() {
+        if tool.is_none() && start.is_object() && !start.is_empty() {
             sink.edit_turn(id, start.raw().len(), |kept| *kept = Draft::of(start, 2))?;
         }
         Ok(())

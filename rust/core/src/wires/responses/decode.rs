@@ -1,6 +1,6 @@
 //! What the events of a response mean.
 
-use super::items::{event_type, is_call};
+use super::items::{event_type, is_about_a_part, is_call};
 use super::lookup::{Keys, Lookup};
 use super::other_items::{ItemKeys, OtherItems};
 use super::{terminal, turn, unfold};
@@ -14,8 +14,6 @@ use crate::wires::decoder::{Decoder, Read, Sink, check_for_error, read_index};
 /// The members of a call's item that are no part of its `extra`.
 const CALL_MEMBERS: [&str; 6] = ["type", "call_id", "name", "arguments", "input", "status"];
 const CALL_MEMBERS_AND_ID: [&str; 7] = ["type", "call_id", "name", "arguments", "input", "status", "id"];
-/// Copilot gives each event an item ID of its own, which is longer than this.
-const LONGEST_USUAL_ID: usize = 100;
 
 /// A call item's keys and arguments.
 fn call_keys(item: Value, index: Option<i64>) -> (Keys, Value) {
@@ -107,11 +105,8 @@ impl Decoder for ResponsesDecoder {
         };
         sink.variables.piece(delta, target).sequence(sequence).ignoring([obfuscation]);
         sink.variables.ignoring(Some(logprobs).filter(|logprobs| !logprobs.is_empty()));
-        if !matches!(target, Target::Call(_))
-            && item_id.range().len() > LONGEST_USUAL_ID
-            && self.others.goes_by_index(item_keys)
-        {
-            sink.variables.ignoring([item_id]);
+        if !matches!(target, Target::Call(_)) && self.others.goes_by_index(item_keys) {
+            sink.variables.label(item_id);
         }
         Ok(Read::Done)
     }
@@ -124,12 +119,13 @@ impl ResponsesDecoder {
 
     /// An event about the response as a whole, or one that an item has between its start and its end.
     fn read_other(&mut self, event: &[u8], keys: ItemKeys, response: Value, sink: &mut Sink) -> Result<(), Fault> {
-        let [id, model, usage] = response.pick(["id", "model", "usage"]);
-        sink.apply(Op::Start { id, model })?;
-        sink.usage(usage)?;
+        if response.is_object() {
+            let [id, model, usage] = response.pick(["id", "model", "usage"]);
+            sink.apply(Op::Start { id, model })?;
+            sink.usage(usage)?;
+        }
         let names_an_item = keys.index.is_some() || !keys.id.is_empty();
-        let is_about_a_part = [&b"content_part."[..], b"output_text.", b"refusal.", b"reasoning"];
-        let is_about_a_part = is_about_a_part.iter().any(|start| event.starts_with(start));
+        let is_about_a_part = is_about_a_part(event) || event.starts_with(b"reasoning");
         let is_about_a_call = self.lookup.as_ref().zip(keys.index).is_some_and(|(it, index)| it.has_index(index));
         if is_about_a_part || names_an_item && (!is_about_a_call || self.others.knows(keys)) {
             self.others.continue_item(keys, sink)?;

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::item_ids::{ItemIds, Seed, is_id, make_up};
-use super::items::{event_type, is_call, needs_result};
+use super::items::{event_type, is_about_a_part, is_call, needs_result};
 use super::turn::{call_words, item_id, write_call};
 use crate::framing::Payload;
 use crate::json::Value;
@@ -118,8 +118,7 @@ impl ResponsesEncoder {
         }
         let edits_before = edits.len();
         let mut item_edits = Edits::new();
-        let kinds_with_parts = [&b"content_part."[..], b"output_text.", b"refusal.", b"reasoning_text."];
-        let has_part = kinds_with_parts.iter().any(|start| event.starts_with(start));
+        let has_part = is_about_a_part(&event);
         // Some of OpenAI's own events name their item by its index alone.
         let needs_id = has_part || event.starts_with(b"reasoning") || block.frame.index.is_none();
         match (&sent.new_id, item.is_object()) {

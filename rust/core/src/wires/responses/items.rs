@@ -6,6 +6,7 @@ use crate::framing::Payload;
 use crate::json::Value;
 
 /// An event's type, without `response.`.
+#[inline(always)]
 pub fn event_type<'a>(payload: Payload<'a>, kind: Value<'a>) -> Cow<'a, [u8]> {
     let name = if kind.is_string() { kind.word() } else { Cow::Borrowed(payload.frame.event) };
     let start = if name.starts_with(b"response.") { b"response.".len() } else { 0 };
@@ -13,6 +14,15 @@ pub fn event_type<'a>(payload: Payload<'a>, kind: Value<'a>) -> Cow<'a, [u8]> {
         Cow::Borrowed(name) => Cow::Borrowed(&name[start..]),
         Cow::Owned(name) => Cow::Owned(name[start..].to_vec()),
     }
+}
+
+/// Whether events of this type have a `content_index`.
+#[inline]
+pub fn is_about_a_part(event: &[u8]) -> bool {
+    event.starts_with(b"content_part.")
+        || event.starts_with(b"output_text.")
+        || event.starts_with(b"refusal.")
+        || event.starts_with(b"reasoning_text.")
 }
 
 pub fn is_call(item: Value) -> bool {

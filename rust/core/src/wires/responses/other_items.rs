@@ -3,7 +3,7 @@
 use super::items::{is_built_in, is_call, is_cut_built_in, needs_result};
 use crate::Set;
 use crate::fault::Fault;
-use crate::json::fingerprint::{Fingerprint, digest};
+use crate::json::fingerprint::{Fingerprint, digest, fingerprint};
 use crate::json::{Draft, Value};
 use crate::maps::SmallMap;
 use crate::model::{BlockFrame, BlockId, BlockStart, Correction, Op, Target, TextKind, TurnOp};
@@ -68,9 +68,10 @@ impl OtherItems {
         self.find(keys).is_some()
     }
 
-    /// Whether an event with any other ID would be about the same item, as no two have had one index.
+    /// Whether an event has an ID of its own, as Copilot's do, and with any other would be about the same item.
     pub fn goes_by_index(&self, keys: ItemKeys) -> bool {
-        !self.shares_indexes && keys.index.is_some_and(|index| self.by_index.get(&index).is_some())
+        let has_known_index = || keys.index.is_some_and(|index| self.by_index.get(&index).is_some());
+        !self.shares_indexes && self.by_id.get(keys.id.body()).is_none() && has_known_index()
     }
 
     fn start(&mut self, keys: ItemKeys, start: BlockStart, sink: &mut Sink) -> Result<BlockFrame, Fault> {
@@ -144,7 +145,8 @@ impl OtherItems {
         if !is_built_in(&kind.word()) {
             return Ok(true);
         }
-        let key = if id.or(call_id).is_empty() { digest([item.raw()]) } else { digest(keys.map(Value::body)) };
+        let key =
+            if id.or(call_id).is_empty() { fingerprint(item.raw(), usize::MAX) } else { digest(keys.map(Value::body)) };
         let is_new = self.built_ins.get_or_insert_default().insert(key);
         sink.apply(Op::Hold(if is_new { key.len() } else { 0 })).map(|()| is_new)
     }
