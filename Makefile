@@ -29,6 +29,7 @@ demo: $(VENV)/built
 	@$(BIN)/python examples/demo.py
 
 test: build
+	cargo test --quiet --package toolwire-core --lib
 	$(BIN)/pytest
 
 lint: build
@@ -98,7 +99,7 @@ fuzz-short: build
 BENCH := $(BIN)/pytest --quiet --benchmark-quiet
 
 bench: build
-	$(BENCH) benches/test_streams.py benches/test_rewrite.py benches/test_scaling.py
+	$(BENCH) benches/test_streams.py benches/test_converse.py benches/test_rewrite.py benches/test_scaling.py
 	$(BIN)/python -m benches.end_to_end
 	$(BIN)/python -m benches.gateway
 	$(BIN)/python -m benches.memory

@@ -49,9 +49,8 @@ def compare(benchmark):
         low, ratio, high = statistics.quantiles(b / a for a, b in zip(native, rival, strict=True))
         spent = {"native": statistics.median(native), "rival": statistics.median(rival), "twin": twin and seconds(twin)}
         each = {side: value and value / units[0] * 1e9 for side, value in spent.items()}
-        rows.append(
-            {"interface": interface, "input": name, "unit": units[1], "ratio": ratio, "spread": [low, high], **each}
-        )
+        labels = {"interface": interface, "input": name, "count": units[0], "unit": units[1]}
+        rows.append({**labels, "ratio": ratio, "spread": [low, high], **each})
 
     return compare
 
@@ -82,11 +81,17 @@ def details(groups):
 def summary(groups):
     def line(title, ratios):
         figures = statistics.geometric_mean(ratios), max(ratios), min(ratios)
-        return f"  {title:42}{len(ratios):7}" + "".join(f"{figure:9.2f}" for figure in figures)
+        return f"  {title:46}{len(ratios):7}" + "".join(f"{figure:9.2f}" for figure in figures)
 
-    yield f"\n{'Summary':44}{'inputs':>7}{'mean':>9}{'most':>9}{'least':>9}  on"
+    yield f"\n{'Summary':48}{'inputs':>7}{'mean':>9}{'most':>9}{'least':>9}  on"
     for interface, group in groups.items():
         worst = min(group, key=lambda row: row["ratio"])
         yield f"{line(interface, [row['ratio'] for row in group])}  {worst['input']}"
         if twins := [row["twin"] / row["native"] for row in group if row["twin"]]:
             yield line("  against the twin", twins)
+        if recorded := [row for row in group if row["input"].endswith("/recorded/frame")]:
+            yield line("  on the recordings, by wire", [row["ratio"] for row in recorded])
+            total = {side: sum((row[side] or 0) * row["count"] for row in recorded) for side in SIDES}
+            yield line("  on the recordings, all in one run", [total["rival"] / total["native"]])
+            if total["twin"]:
+                yield line("  the twin there, times as slow as the rival", [total["twin"] / total["rival"]])

@@ -1,6 +1,7 @@
 """Seeded streams, spelled as the providers spell them, with their right answers."""
 
 import hashlib
+import itertools
 import json
 import random
 import re
@@ -128,13 +129,15 @@ def gemini(rng, texts, calls):
     return [f"data: {spell(chunk)}\n\n" for chunk in chunks]
 
 
-def generate(wire, seed, style, text_pieces, call_count, argument_length, piece_size=None):
+def generate(wire, seed, style, text_pieces, call_count, argument_length, piece_size=None, numbered=False):
     """The frames of one stream, and its answer: the text, and (name, arguments) for each call."""
     rng = random.Random(seed)
     texts = ["".join(rng.choices(ALPHABETS[style], k=rng.randint(1, 8))) for _ in range(text_pieces)]
     arguments = [{"text": "".join(rng.choices(ALPHABETS[style], k=argument_length))} for _ in range(call_count)]
     calls = [(f"call_{token(rng, 24)}", "write", list(pieces(rng, spell(each), piece_size))) for each in arguments]
     frames = globals()[wire](rng, texts, calls)
+    if numbered:
+        frames = [f"id: {number}\n{frame}" for number, frame in enumerate(frames)]
     return [frame.encode() for frame in frames], ("".join(texts), [("write", each) for each in arguments])
 
 
@@ -201,17 +204,7 @@ def grid(seed, kinds):
     ]
 
 
-# Each kind is: streams, alphabet, text pieces, calls, characters in each call's arguments.
-TUNING = grid(
-    100,
-    {
-        "text": (1, "prose", 1000, 0, 0),
-        "calls": (10, "prose", 10, 3, 60),
-        "long-call": (1, "escapes", 0, 1, 8000),
-        "short": (40, "prose", 15, 0, 0),
-        "unicode": (1, "unicode", 1000, 0, 0),
-    },
-)
+# Each kind is: streams, alphabet, text pieces, calls, characters in each call's arguments, and `generate`'s options.
 REPORTING = grid(
     200,
     {
@@ -221,6 +214,7 @@ REPORTING = grid(
         "short": (50, "prose", 8, 1, 20),
         "unicode": (3, "unicode", 400, 1, 400),
         "escapes": (3, "escapes", 400, 1, 400),
+        "id-lines": (2, "prose", 700, 0, 0, None, True),
     },
 )
 
@@ -238,7 +232,10 @@ def events_answer(events, wire):
 
 
 def recorded(corpus, baselines):
-    """For each wire, the recordings that end well and that its baseline reads rightly, with LF line ends."""
+    """For each wire, every second recording that ends well and that its baseline reads rightly, with LF line ends.
+
+    The other half is for profiling, so that the figures come from streams that the code was not tuned to.
+    """
     expected = [json.loads(line) for line in Path(corpus, "expected.jsonl").read_text().splitlines()]
 
     def readable(wire):
@@ -256,7 +253,7 @@ def recorded(corpus, baselines):
                 yield frames, (text, calls)
 
     return [
-        Input(wire, "recorded", chunking, lambda wire=wire: readable(wire))
+        Input(wire, "recorded", chunking, lambda wire=wire: itertools.islice(readable(wire), 1, None, 2))
         for wire in WIRES
         for chunking in ("frame", "16k")
     ]

@@ -72,6 +72,6 @@ def test_streams(compare, interface, given):
     assert [answer_of(baseline(chunks, given.wire)) for chunks in given.streams] == given.answers
     twin = twin if given.chunking == "frame" else None
     if twin:
-        assert twin(given.streams[0], given.wire) == ours(given.streams[0], given.wire)
+        assert answer(twin(given.streams[0], given.wire), given.wire) == given.answers[0]
     units = (given.frame_count, "frame")
     compare(interface, given.name, units, given.run(ours), [given.run(baseline)], twin and given.run(twin))

@@ -1,9 +1,9 @@
-from collections.abc import Iterable
-from typing import Any, Protocol, Self, TypeVar, final, type_check_only
+from collections.abc import Iterable, Mapping
+from typing import Any, Protocol, Self, TypeAlias, TypeVar, final, type_check_only
 
 from typing_extensions import Buffer
 
-from ._events import Event, Frame, Usage, Wire
+from ._events import Event, Frame, MendedReply, Usage, Wire
 from ._limits import Limits
 from ._on_call import OnCall
 from ._rewrite import Rewrite
@@ -17,6 +17,7 @@ __all__ = [
     "choose_target",
     "events",
     "frames",
+    "mend_reply",
     "relay",
     "rewrite_ids",
     "rewrite_messages",
@@ -24,6 +25,8 @@ __all__ = [
     "targets",
 ]
 
+# Chunks of bytes, or an SDK's stream or an HTTP response. Their types are not imported, as none is a dependency.
+_Source: TypeAlias = Iterable[Buffer] | Any
 _Body = TypeVar("_Body", bound=Buffer)
 _Yielded_co = TypeVar("_Yielded_co", covariant=True)
 
@@ -45,14 +48,22 @@ class Assembler:
         cls, wire: Wire, *, text: bool = True, previews: bool = False, turn: bool = False, limits: Limits | None = None
     ) -> Self: ...
     def feed(self, chunk: Buffer, /) -> list[Event]: ...
-    def feed_payload(self, data: Buffer | str, /) -> list[Event]: ...
+    def feed_payload(self, data: Buffer | str | dict[str, Any], /) -> list[Event]: ...
     def close(self) -> list[Event]: ...
     @property
     def usage(self) -> Usage | None: ...
 
 @final
 class Relay:
-    def __new__(cls, wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None) -> Self: ...
+    def __new__(
+        cls,
+        wire: Wire,
+        *,
+        on_call: OnCall | None = None,
+        live: bool = False,
+        taken_ids: Iterable[str] | None = None,
+        limits: Limits | None = None,
+    ) -> Self: ...
     def feed(self, chunk: Buffer, /) -> bytes: ...
     def close(self) -> bytes: ...
     def abort(self, message: str) -> bytes: ...
@@ -64,8 +75,8 @@ class Relay:
 
 def frames(chunks: Iterable[Buffer], *, limits: Limits | None = None) -> _ClosingIterator[Frame]: ...
 def events(
-    chunks: Iterable[Buffer],
-    wire: Wire,
+    chunks: _Source,
+    wire: Wire | None = None,
     *,
     text: bool = True,
     previews: bool = False,
@@ -73,8 +84,22 @@ def events(
     limits: Limits | None = None,
 ) -> _ClosingIterator[Event]: ...
 def relay(
-    chunks: Iterable[Buffer], wire: Wire, *, on_call: OnCall | None = None, limits: Limits | None = None
+    chunks: _Source,
+    wire: Wire | None = None,
+    *,
+    on_call: OnCall | None = None,
+    live: bool = False,
+    taken_ids: Iterable[str] | None = None,
+    limits: Limits | None = None,
 ) -> _ClosingIterator[bytes]: ...
+def mend_reply(
+    body: Buffer,
+    wire: Wire,
+    *,
+    on_call: OnCall | None = None,
+    taken_ids: Iterable[str] | None = None,
+    limits: Limits | None = None,
+) -> MendedReply: ...
 def rewrite_ids(
     body: _Body, target: str = "anthropic", *, wire: str | None = None, repair: bool = False, model: str | None = None
 ) -> Rewrite[_Body | bytes]: ...
@@ -86,6 +111,7 @@ def rewrite_messages(
     repair: bool = False,
     stored: bool = False,
     model: str | None = None,
+    request: Mapping[str, Any] | None = None,
 ) -> Rewrite[list[Any]]: ...
 
 @final

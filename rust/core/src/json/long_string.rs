@@ -7,7 +7,12 @@ use fearless_simd::{Level, dispatch, u8x64};
 /// quote and whether an escape came before it, or `None` if the string is faulty.
 #[inline(never)]
 pub fn skip(bytes: &[u8], at: usize) -> Option<(usize, bool)> {
-    dispatch!(Level::new(), simd => skip_blocks(simd, bytes, at))
+    skip_at_level(Level::new(), bytes, at)
+}
+
+#[inline(always)]
+fn skip_at_level(level: Level, bytes: &[u8], at: usize) -> Option<(usize, bool)> {
+    dispatch!(level, simd => skip_blocks(simd, bytes, at))
 }
 
 #[inline(always)]
@@ -73,4 +78,54 @@ fn escaped_bytes(backslashes: u64, first_escaped: u64) -> (u64, u64) {
     let runs = backslashes & !first_escaped;
     let escapes = ((runs << 1 | ODD).wrapping_sub(runs) ^ ODD) & runs;
     (escapes << 1 | first_escaped, escapes >> 63)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plain_loop(bytes: &[u8]) -> Option<(usize, bool)> {
+        let (mut at, mut escaped) = (0, false);
+        loop {
+            match bytes[at..] {
+                [b'"', ..] => return Some((at + 1, escaped)),
+                [b'\\', b'u', ref rest @ ..] if rest.get(..4)?.iter().all(u8::is_ascii_hexdigit) => at += 6,
+                [b'\\', letter, ..] if b"\"\\/bfnrt".contains(&letter) => at += 2,
+                [] | [b'\\' | 0..0x20, ..] => return None,
+                _ => at += 1,
+            }
+            escaped = bytes[..at].contains(&b'\\');
+        }
+    }
+
+    /// This machine's level, and each one below it.
+    fn levels() -> Vec<Level> {
+        let best = Level::new();
+        #[cfg(target_arch = "x86_64")]
+        let lower = [best.as_avx2().map(Level::Avx2), best.as_sse4_2().map(Level::Sse4_2)];
+        #[cfg(not(target_arch = "x86_64"))]
+        let lower = [None];
+        [best, Level::baseline(), Level::fallback()].into_iter().chain(lower.into_iter().flatten()).collect()
+    }
+
+    #[test]
+    fn each_level_agrees_with_a_plain_loop() {
+        let parts: [&[u8]; 14] = [
+            b"", b"\"", b"\\", b"\\\\", b"\\\"", b"\\n", b"\\/", b"\\b", b"\\x", b"\\u00eF", b"\\u0g00", b"\\u",
+            b"\x1f", b"\xff",
+        ];
+        // Every three parts, at every place around the seam of two blocks.
+        for offset in (0..1).chain(56..65) {
+            for choice in 0..parts.len().pow(3) {
+                let middle = [1, parts.len(), parts.len().pow(2)].map(|step| parts[choice / step % parts.len()]);
+                for end in [&b""[..], b"\"", &[&[b'a'; 70][..], b"\"\\"].concat()] {
+                    let bytes = [&vec![b'a'; offset], &middle.concat(), end].concat();
+                    let expected = plain_loop(&bytes);
+                    for level in levels() {
+                        assert_eq!(skip_at_level(level, &bytes, 0), expected, "{level:?}, {}", bytes.escape_ascii());
+                    }
+                }
+            }
+        }
+    }
 }
