@@ -160,6 +160,7 @@ impl FastPath {
         if self.event.is_some() { None } else { self.fit(bytes, max_depth) }
     }
 
+    #[inline(always)]
     pub fn fit_payload<'a>(&self, frame: &'a Frame, max_depth: usize) -> Option<Repeat<'a>> {
         if self.event.as_deref() != Some(frame.event) || frame.is_error() {
             return None;

@@ -233,6 +233,7 @@ impl Stream {
     }
 
     /// Reads a frame whose payload alone can repeat another's.
+    #[inline(always)]
     fn read_by_payload(&mut self, frame: &Frame, observer: &mut impl Observer) {
         if let Some(repeat) = self.fast_path.fit_payload(frame, self.reply.budget.limits.depth) {
             self.replay(frame.raw, &repeat, observer);

@@ -3,6 +3,10 @@
 //! A message is a prelude (its total length, its headers' length and their CRC32, each four bytes, big-endian), its
 //! headers, its payload, and the CRC32 of all before.
 
+use std::sync::LazyLock;
+
+use crc32fast::Hasher;
+
 use super::frame::{Content, Frame};
 use crate::fault::Fault;
 use crate::json::{Document, Value, write};
@@ -16,6 +20,15 @@ pub const TELLING_BYTES: usize = 5;
 
 pub fn starts_binary<'a>(start: impl Iterator<Item = &'a u8>) -> bool {
     start.take(TELLING_BYTES).any(|&byte| byte == 0)
+}
+
+/// Making a hasher finds out what the processor can do, which takes longer than hashing a prelude.
+#[inline]
+fn checksum(bytes: &[u8]) -> u32 {
+    static HASHER: LazyLock<Hasher> = LazyLock::new(Hasher::new);
+    let mut hasher = HASHER.clone();
+    hasher.update(bytes);
+    hasher.finalize()
 }
 
 fn number(bytes: &[u8], at: usize) -> u32 {
@@ -32,7 +45,7 @@ pub fn missing_bytes(start: &[u8]) -> usize {
 #[inline]
 pub fn next<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Option<Frame<'a>>, Fault> {
     let Some(prelude) = bytes.first_chunk::<PRELUDE>() else { return Ok(None) };
-    if crc32fast::hash(&prelude[..8]) != number(prelude, 8) {
+    if checksum(&prelude[..8]) != number(prelude, 8) {
         return Err(Fault::protocol("the checksum of a binary message's lengths is wrong"));
     }
     let (length, headers_length) = (number(prelude, 0) as usize, number(prelude, 4) as usize);
@@ -44,7 +57,7 @@ pub fn next<'a>(bytes: &'a [u8], limits: &Limits) -> Result<Option<Frame<'a>>, F
     }
     let Some(raw) = bytes.get(..length) else { return Ok(None) };
     let checked = &raw[..length - CHECKSUM];
-    if crc32fast::hash(checked) != number(raw, checked.len()) {
+    if checksum(checked) != number(raw, checked.len()) {
         return Err(Fault::protocol("the checksum of a binary message is wrong"));
     }
     let (headers, payload) = checked[PRELUDE..].split_at(headers_length);
@@ -68,6 +81,9 @@ struct Headers<'a> {
 impl<'a> Headers<'a> {
     #[inline]
     fn read(mut bytes: &'a [u8]) -> Option<Self> {
+        if let Some(event_type) = Self::usual_event_type(bytes) {
+            return Some(Self { event_type, ..Self::default() });
+        }
         let mut headers = Self::default();
         while let Some((&name_length, rest)) = bytes.split_first() {
             let (name, rest) = rest.split_at_checked(name_length.into())?;
@@ -92,6 +108,14 @@ impl<'a> Headers<'a> {
             }
         }
         Some(headers)
+    }
+
+    /// The type of an event that has just the three headers that Bedrock sends, in its order.
+    #[inline]
+    fn usual_event_type(bytes: &[u8]) -> Option<&[u8]> {
+        let others = b"\x0d:content-type\x07\x00\x10application/json\x0d:message-type\x07\x00\x05event";
+        let (&length, name) = bytes.strip_prefix(b"\x0b:event-type\x07\x00")?.strip_suffix(others)?.split_first()?;
+        (name.len() == usize::from(length)).then_some(name)
     }
 
     /// An exception as the JSON of an error.
@@ -156,8 +180,8 @@ pub fn write(out: &mut Vec<u8>, kind: &str, name: &[u8], payload: impl FnOnce(&m
     let length = message.len() + CHECKSUM;
     message[..4].copy_from_slice(&(length as u32).to_be_bytes());
     message[4..8].copy_from_slice(&(headers_length as u32).to_be_bytes());
-    let prelude_checksum = crc32fast::hash(&message[..8]);
+    let prelude_checksum = checksum(&message[..8]);
     message[8..PRELUDE].copy_from_slice(&prelude_checksum.to_be_bytes());
-    let checksum = crc32fast::hash(message);
-    out.extend(checksum.to_be_bytes());
+    let message_checksum = checksum(message);
+    out.extend(message_checksum.to_be_bytes());
 }

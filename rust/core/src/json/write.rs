@@ -131,13 +131,19 @@ impl Members<'_> {
     }
 }
 
-/// Adds a copy of `member` to an object that this module wrote, or makes one of an empty buffer.
-pub fn add_member(object: &mut Vec<u8>, member: Value) {
-    let seam = if object.pop().is_some() { b',' } else { b'{' };
-    object.reserve(128.max(member.raw().len()));
-    object.push(seam);
+/// Adds a copy of `member` to an object that this module wrote, or to an empty buffer. Returns where its key lies.
+pub fn add_member(object: &mut Vec<u8>, member: Value) -> Range<usize> {
+    const USUAL_BYTES: usize = 256;
+    if object.pop().is_some() {
+        object.push(b',');
+    } else {
+        object.reserve(USUAL_BYTES);
+        object.push(b'{');
+    }
+    let key_start = object.len() + 1;
     Members { out: object, empty: true }.raw(member.key_body(), member.raw());
     object.push(b'}');
+    key_start..key_start + member.key_body().len()
 }
 
 /// Replacements for parts of a text.

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
+use std::ops::Range;
 
 use crate::Map;
 use crate::calls::Call;
@@ -330,8 +331,8 @@ pub const LONGEST_REPEATED_ID: usize = 512;
 #[derive(Default)]
 pub struct Envelope {
     object: Vec<u8>,
-    /// The keys of `object` as they are spelled, each followed by a NUL, which no key holds.
-    keys: Vec<u8>,
+    /// Where the keys lie in `object`.
+    keys: Vec<Range<usize>>,
 }
 
 impl Envelope {
@@ -339,13 +340,12 @@ impl Envelope {
     const MOST_BYTES: usize = 512;
 
     /// Takes the members that it lacks, as far as they fit.
+    #[inline]
     pub fn keep(&mut self, chunk: Value, except: &[&str]) {
-        for member in chunk.members() {
-            let is_new = || !self.keys.split(|&byte| byte == 0).any(|key| key == member.key_body());
-            if self.object.len() + size_of_member(member) <= Self::MOST_BYTES && !member.key_in(except) && is_new() {
-                write::add_member(&mut self.object, member);
-                self.keys.extend_from_slice(member.key_body());
-                self.keys.push(0);
+        for member in chunk.members().filter(|member| !member.key_in(except)) {
+            let is_kept = self.keys.iter().any(|key| self.object[key.clone()] == *member.key_body());
+            if !is_kept && self.object.len() + size_of_member(member) <= Self::MOST_BYTES {
+                self.keys.push(write::add_member(&mut self.object, member));
             }
         }
     }
