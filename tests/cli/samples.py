@@ -15,7 +15,8 @@ def sse(*payloads):
 
 
 def chat(delta, finish_reason=None):
-    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish_reason}]}
+    choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+    return {"object": "chat.completion.chunk", "choices": [choice]}
 
 
 def rows(output, event=None):

@@ -13,6 +13,11 @@ from .samples import BODIES, HISTORY, ONE_FOR_EACH_WIRE, STREAM
         ("responses/final-overrides-deltas", 'would get read {"path":"wro; toolwire gives read {"path":"a.txt"}'),
         ("responses/only-terminal-output", "would miss it"),
         ("responses/connection-lost", "call 1 (read) is broken: it was cut off"),
+        ("responses/empty-terminal-output", "response.completed lacks it"),
+        ("responses/blank-item-done-keeps-deltas", "response.output_item.done lacks it, or its arguments"),
+        ("anthropic/end-turn-with-calls", "the stop reason is end_turn"),
+        ("anthropic/call-inside-message-start", "would miss it"),
+        ("gemini/partial-args", "arguments come as partialArgs"),
         ("chat/id-and-name-on-every-chunk", "would get readread"),
         ("chat/index-from-one", "indexes don't count from 0"),
         ("chat/no-ids", "would get no ID"),
@@ -31,6 +36,17 @@ def test_a_fault_in_words(toolwire, name, words):
 def test_an_error_is_placed(toolwire):
     body = b"HTTP/2 200\r\na: b\r\n\r\n" + STREAM.replace(b'"delta":"I', b'"delta":I')
     assert b"fault: line 14: a payload is not JSON" in toolwire("check", body).out
+
+
+def test_chunks_that_openais_sdk_would_skip(toolwire):
+    body = BODIES["chat/plain"].replace(b'"object":"chat.completion.chunk",', b"")
+    assert b"fault: a chunk's object is not chat.completion.chunk" in toolwire("check", body).out
+
+
+@pytest.mark.parametrize("first_line", [b"```json", b"# from the log"])
+def test_a_line_ahead_of_logged_payloads_is_no_fault(toolwire, first_line):
+    payloads = [line[6:] for line in BODIES["anthropic/plain"].splitlines() if line.startswith(b"data: ")]
+    assert toolwire("check", b"\n".join([first_line, *payloads])).out.endswith(b"no faults\n")
 
 
 def test_events_that_anthropics_sdk_would_skip(toolwire):

@@ -53,8 +53,8 @@ def judge(toolwire, sdk_calls, wire, body, expected):
     # An editor may have added the BOM or removed the last blank line, and a saved JSON reply was never a stream.
     if body.startswith(BOM_UTF8) or "no blank line follows" in report or "unframed JSON" in report:
         return
-    # A client asks for these forms, and does not read them with the plain helper.
-    if "note: it is a resumed stream" in report or "note: arguments come as partialArgs" in report:
+    # A client does not read a resumed stream with the plain helper.
+    if "note: it is a resumed stream" in report:
         return
     try:
         calls = sdk_calls(wire, body)

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from .._backend import core
@@ -67,9 +67,6 @@ def _chat_choice(choice: object) -> Iterator[Piece]:
 
 def _anthropic(payload: object) -> Iterator[Piece]:
     match payload:
-        case {"type": "message_start", "message": {"content": [*blocks]}}:
-            for index, block in enumerate(blocks):
-                yield from _anthropic({"index": index, "content_block": block})
         case {"content_block": {"type": "tool_use"} as block, **at}:
             whole = json.dumps(block.get("input") or {})
             yield Piece(at.get("index"), block.get("id"), block.get("name"), whole=whole)
@@ -121,7 +118,15 @@ _READERS = {
 }
 
 
-def _join(parts: Iterator[object]) -> str:
+def _listed_calls(items: list[object]) -> Iterator[AppendedCall]:
+    """The calls among whole Responses items."""
+    for item in items:
+        match item:
+            case {"type": "function_call" | "custom_tool_call", "name": str(name), **rest}:
+                yield AppendedCall(None, name, _join([rest.get("arguments") or rest.get("input")]))
+
+
+def _join(parts: Iterable[object]) -> str:
     return "".join(part for part in parts if isinstance(part, str))
 
 
@@ -133,6 +138,8 @@ class AppendingClient:
         self.unnamed_events = False
         self.unterminated = False
         self.sdk_rules = SdkRules(wire)
+        self.final_calls: dict[str, list[AppendedCall]] = {}
+        """What Responses' final events list, by their type. Some clients read those, and no deltas."""
         self._is_binary = is_binary
         self._parser = EventStreamParser() if is_binary else core.FrameParser()
         self._pieces: dict[str, list[Piece]] = {}
@@ -170,7 +177,10 @@ class AppendingClient:
         )
         return [call for call in calls if call.name]
 
-    def misnumbered(self) -> bool:
+    def has_a_call_without_deltas(self) -> bool:
+        return any(len(pieces) == 1 and pieces[0].name for pieces in self._pieces.values())
+
+    def is_misnumbered(self) -> bool:
         """Whether a Chat call's index is not its place in a list, which is how OpenAI's SDK keeps calls."""
         counts: Counter[str] = Counter()
         for first, *_ in self._pieces.values():
@@ -199,3 +209,8 @@ class AppendingClient:
         self.has_partial_args |= self.wire == "gemini" and _PARTIAL_ARGS.search(frame.data) is not None
         for piece in _READERS[self.wire](payload):
             self._pieces.setdefault(repr(piece.place), []).append(piece)
+        match payload:
+            case {"type": "response.output_item.done" as kind, "item": item}:
+                self.final_calls.setdefault(kind, []).extend(_listed_calls([item]))
+            case {"type": "response.completed" as kind, "response": {"output": list(items)}}:
+                self.final_calls[kind] = list(_listed_calls(items))

@@ -9,7 +9,7 @@ from .._backend import core
 from .._errors import ProviderError, StreamError, TruncatedError
 from .._events import Wire
 from ._eventstream import EventStreamParser
-from ._input import CHUNK, Source, add_file
+from ._input import CHUNK, Source, add_file, split_lines
 
 Kind = Wire | Literal["request"]
 WIRES: tuple[Wire, ...] = get_args(Wire)
@@ -45,17 +45,6 @@ _TYPES: dict[bytes, Kind] = {
 _NO_PAYLOAD = re.compile(rb"(?:\xef\xbb\xbf)?(?:event: ?(.*)|(?:id|retry|):)")
 # A bracket, or a string; if that is a key, also its colon and a value that is one word.
 _TOKEN = re.compile(rb'[][{}]|"((?:[^"\\]++|\\.)*+)"?(\s*:\s*(?:"([\w.]*)")?)?')
-
-
-def _lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
-    unfinished: list[bytes] = []
-    for chunk in chunks:
-        *ends, rest = re.split(rb"[\r\n]", chunk)
-        for end in ends:
-            yield b"".join([*unfinished, end])
-            unfinished.clear()
-        unfinished.append(rest)
-    yield b"".join(unfinished)
 
 
 def _by_type(name: bytes) -> Kind | None:
@@ -108,7 +97,7 @@ def detect(source: Source, *, briefly: bool = False) -> Kind | None:
     if source.is_binary:
         return _binary_wire(source)
     chunks = source.look_ahead(CHUNK) if briefly else source.look_ahead()
-    return next(filter(None, _signs(_lines(chunks))), None)
+    return next(filter(None, _signs(split_lines(chunks))), None)
 
 
 def wire_of_an_error(source: Source) -> Wire:

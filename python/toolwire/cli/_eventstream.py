@@ -1,15 +1,14 @@
-"""Bedrock's binary frames, read as a trusting client would. The core is what checks their checksums."""
+"""Bedrock's binary event stream, as the frames that it would be in SSE."""
 
 import base64
 import json
 import re
-import struct
 
+from .._errors import StreamError
 from .._events import Frame
+from .._limits import Limits
 
-_PRELUDE = struct.Struct(">II4x")  # the frame's length, its headers' length, and their checksum
-_CHECKSUM_BYTES = 4
-_EVENT_TYPE = re.compile(rb":event-type\x07\0(.)", re.DOTALL)  # a string header, and its length
+_FIRST_HEADER_AT = 13  # after two lengths, their checksum, and the length of the header's name
 _HEADER = re.compile(rb":(event-type|message-type|content-type|exception-type|error-code)\x07")
 
 ENOUGH_TO_RECOGNISE = 64
@@ -17,38 +16,31 @@ ENOUGH_TO_RECOGNISE = 64
 
 def is_eventstream(start: bytes) -> bool:
     """By its first header, so that a damaged prelude is reported as that and not as an unknown format."""
-    return _HEADER.match(start, _PRELUDE.size + 1) is not None
+    return _HEADER.match(start, _FIRST_HEADER_AT) is not None
 
 
 class EventStreamParser:
-    """Gives each event as the `Frame` that it would be in SSE. It stops at a length that can't be right."""
+    """Stops at a damaged message, which the core reports."""
 
     def __init__(self) -> None:
-        self._buffer = bytearray()
-        self._is_lost = False
+        from ..pure.framing.eventstream import EventStreamReader  # Here, since it imports the whole Python backend.
+
+        self._reader = EventStreamReader(Limits(), in_chunks=False)
+        self._is_damaged = False
 
     def feed(self, chunk: bytes) -> list[Frame]:
-        frames = []
-        if not self._is_lost:
-            self._buffer += chunk
-        while len(self._buffer) >= _PRELUDE.size:
-            length, headers_length = _PRELUDE.unpack_from(self._buffer)
-            payload_start = _PRELUDE.size + headers_length
-            if length < payload_start + _CHECKSUM_BYTES or length >> 25:
-                self._is_lost = True
-                self._buffer.clear()
-            elif len(self._buffer) >= length:
-                headers = bytes(self._buffer[_PRELUDE.size : payload_start])
-                frames.append(_frame(headers, bytes(self._buffer[payload_start : length - _CHECKSUM_BYTES])))
-                del self._buffer[:length]
-            else:
-                break
+        frames: list[Frame] = []
+        if self._is_damaged:
+            return frames
+        try:
+            for message in self._reader.read(chunk):
+                frames.append(_frame(message.event if message.kind == "data" else "exception", message.payload))
+        except StreamError:
+            self._is_damaged = True
         return frames
 
 
-def _frame(headers: bytes, payload: bytes) -> Frame:
-    found = _EVENT_TYPE.search(headers)
-    name = headers[found.end() : found.end() + found[1][0]].decode(errors="replace") if found else "exception"
+def _frame(name: str, payload: bytes) -> Frame:
     if name != "chunk":
         return Frame(name, f"{{{json.dumps(name)}:{payload.decode(errors='replace')}}}")
     try:

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from .._backend import core
 from .._events import BrokenToolCall, Event, Finish, Notice, ToolCall, Wire
 from ._client import AppendedCall, AppendingClient
-from ._input import Source
+from ._input import Source, split_lines
 from ._output import shorten
 from ._stream import assemble, name_call, unmended
 
-_VISIBLE = re.compile(rb"[!-~]")
+# How the first payload begins: as bare JSON, or as a field of SSE. A fence or a comment may stand ahead of it.
+_FIRST_PAYLOAD = re.compile(rb"(?:\xef\xbb\xbf)?\s*(?:(?P<json>[{[])|data:|event:)")
 
 
 def _meaning(name: str, arguments: str) -> tuple[str, str]:
@@ -28,6 +29,11 @@ def _show(call: ToolCall | AppendedCall) -> str:
     return shorten(f"{call.name} {call.arguments or 'with no arguments'}")
 
 
+def _is_bare_json(source: Source) -> bool:
+    first = next(filter(None, map(_FIRST_PAYLOAD.match, split_lines(source.look_ahead()))), None)
+    return bool(first and first["json"])
+
+
 class Findings:
     """Reads a stream three ways at once: as the assembler, the relay and a plain client do."""
 
@@ -37,8 +43,7 @@ class Findings:
         self._client_behind_relay = AppendingClient(wire, is_binary=source.is_binary or wire == "converse")
         self._relay_notices: list[Notice] = []
         self._is_binary = source.is_binary
-        first = next(filter(None, map(_VISIBLE.search, source.look_ahead())), None)
-        self.framed = source.is_binary or not first or first[0] not in b"{["
+        self.framed = source.is_binary or not _is_bare_json(source)
         self._events: list[Event] = []
         self._last_line = source.first_line
         chunks = self._binary_chunks(source) if source.is_binary else self._lines(source)
@@ -103,11 +108,8 @@ class Findings:
             yield "no blank line follows the last event; if it was sent that way, a standard parser drops it"
         if self._client.sdk_rules.is_resumed:
             yield "it is a resumed stream, so calls may have gone to the client before it began"
-        if self._client.has_partial_args:
-            yield "arguments come as partialArgs, which a client asks for and joins itself; toolwire gives whole calls"
-        label = self.finish.provider_reason
-        if self.finish.reason == "tool_calls" and label in ("stop", "end_turn"):
-            yield f"the reply has calls, but its finish reason is {label}; toolwire gives tool_calls"
+        if (self.finish.reason, self.finish.provider_reason) == ("tool_calls", "stop"):  # as OpenAI itself sends
+            yield "the reply has calls, but its finish reason is stop; toolwire gives tool_calls"
 
     def _client_faults(self) -> Iterator[str]:
         client = self._client
@@ -119,11 +121,25 @@ class Findings:
         if self.framed and (fault := client.sdk_rules.fault):
             is_mended = self._client_behind_relay.sdk_rules.fault != fault
             yield f"{fault}; toolwire relay {'mends' if is_mended else 'does not mend'} that"
-        if client.misnumbered():
+        if (self.finish.reason, self.finish.provider_reason) == ("tool_calls", "end_turn"):
+            yield "the stop reason is end_turn, so a tool runner skips the calls; toolwire relay sends tool_use"
+        if client.wire == "converse" and client.has_a_call_without_deltas():
+            yield "a call has no delta, which makes LangChain raise; toolwire relay sends one"
+        if client.is_misnumbered():
             yield "the calls' indexes don't count from 0, as a client with a list needs; toolwire renumbers them"
         appended = client.calls()
-        if not client.has_partial_args and (self.framed or appended):
+        if client.has_partial_args:
+            yield "arguments come as partialArgs, which clients misread as whole calls; toolwire joins them"
+        elif self.framed or appended:
             yield from self._compare(appended)
+        for event_type, listed in client.final_calls.items():
+            yield from self._missing_from(event_type, listed)
+
+    def _missing_from(self, event_type: str, listed: list[AppendedCall]) -> Iterator[str]:
+        meanings = {_meaning(other.name, other.arguments) for other in listed}
+        for call in self.calls:
+            if _meaning(call.name, call.arguments) not in meanings:
+                yield f"{name_call(call)}: {event_type} lacks it, or its arguments; toolwire relay puts them there"
 
     def _compare(self, appended: list[AppendedCall]) -> Iterator[str]:
         spare: dict[tuple[str, str], list[AppendedCall]] = {}

@@ -3,7 +3,7 @@
 import argparse
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from io import BufferedReader
 
 from ._eventstream import ENOUGH_TO_RECOGNISE, is_eventstream
@@ -21,6 +21,17 @@ class Unreadable(Exception):
 
 def add_file(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", nargs="?", default="-", metavar="FILE", help="the input (default: standard input)")
+
+
+def split_lines(chunks: Iterable[bytes]) -> Iterator[bytes]:
+    unfinished: list[bytes] = []
+    for chunk in chunks:
+        *ends, rest = re.split(rb"[\r\n]", chunk)
+        for end in ends:
+            yield b"".join([*unfinished, end])
+            unfinished.clear()
+        unfinished.append(rest)
+    yield b"".join(unfinished)
 
 
 class Source:

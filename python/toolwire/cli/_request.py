@@ -55,7 +55,7 @@ def _default_target(shape: str) -> str:
     return min((name for name in targets if shape in targets[name]), key=lambda name: targets[name].index(shape))
 
 
-class Request:
+class SavedRequest:
     def __init__(self, source: Source, shape: str | None, target: str | None, model: str | None) -> None:
         self._source = source
         self._model = model

@@ -1,4 +1,4 @@
-"""What the official SDKs' stream helpers need of a stream, beyond its calls. They raise where a rule is broken."""
+"""What the official SDKs' stream helpers need of a stream, beyond its calls. Most rules make them raise."""
 
 from codecs import BOM_UTF8
 from collections.abc import Iterator
@@ -26,6 +26,11 @@ def _object(value: object) -> dict[str, Any]:
 
 def _is_position(index: object, length: int) -> bool:
     return isinstance(index, int) and 0 <= index < length
+
+
+def _says_something(choice: object) -> bool:
+    delta = _object(_object(choice).get("delta"))
+    return bool(delta.get("content") or delta.get("tool_calls"))
 
 
 def _identity(item: dict[str, Any]) -> str:
@@ -67,14 +72,15 @@ class SdkRules:
         if rules and self.fault is None and (broken := next(rules(_object(payload)), None)):
             self._note(broken)
 
-    def _note(self, broken: str) -> None:
-        self.fault = self.fault or f"{broken}, which makes {_SDKS[self._wire]} raise"
+    def _note(self, broken: str, effect: str = "raise") -> None:
+        self.fault = self.fault or f"{broken}, which makes {_SDKS[self._wire]} {effect}"
 
     def _chat(self, chunk: dict[str, Any]) -> Iterator[str]:
-        if chunk.get("object") != "chat.completion.chunk":  # The SDK passes over any other.
-            return
         choices = chunk.get("choices")
-        if not isinstance(choices, list):
+        if chunk.get("object") != "chat.completion.chunk":
+            if isinstance(choices, list) and any(map(_says_something, choices)):
+                self._note("a chunk's object is not chat.completion.chunk", effect="skip it")
+        elif not isinstance(choices, list):
             yield "a chunk has no list of choices"
         elif not all(isinstance(_object(choice).get("delta"), dict) for choice in choices):
             yield "a choice has no delta"

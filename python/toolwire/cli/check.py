@@ -8,7 +8,7 @@ from ._detect import WIRES, detect, find_wire
 from ._findings import Findings
 from ._input import Source, add_file
 from ._output import escape, write_text
-from ._request import NO_MESSAGES, Request, add_target_arguments
+from ._request import NO_MESSAGES, SavedRequest, add_target_arguments
 
 # Every other notice about a request tells of a step of repair.
 _PAIRING_FAULTS = ("missing_result", "orphan_result", "duplicate_result")
@@ -34,7 +34,7 @@ def run(args: argparse.Namespace) -> int:
 
 
 def _check_request(source: Source, args: argparse.Namespace) -> int:
-    request = Request(source, args.wire, args.target, args.model)
+    request = SavedRequest(source, args.wire, args.target, args.model)
     if request.messages is None:
         raise source.unreadable(NO_MESSAGES)
     summary = f"a request with {_count(len(request.messages), 'message')}"

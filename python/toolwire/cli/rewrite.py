@@ -5,7 +5,7 @@ import argparse
 from .._rewrite import SHAPES
 from ._input import Source, add_file
 from ._output import complain, write_data
-from ._request import NO_MESSAGES, Request, add_target_arguments
+from ._request import NO_MESSAGES, SavedRequest, add_target_arguments
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     source = Source(args.file)
-    request = Request(source, args.wire, args.target, args.model)
+    request = SavedRequest(source, args.wire, args.target, args.model)
     body, notices = request.rewrite(repair=args.repair)
     write_data(body)
     if request.messages is None:

@@ -91,7 +91,7 @@ class Exchange:
     def _rewrite(self, scan: Any) -> None:
         plan = self._plan
         rewrite, self._history_ids = scan.rewrite(plan.target, repair=plan.repair, model=plan.model or None)
-        if self._options.is_watched and (notices := rewrite.notices):  # Notices are only made when they are read.
+        if self._options.has_listener and (notices := rewrite.notices):  # Notices are made only when read.
             self._options.report(notices, self._request)
         if rewrite.body is not self._request.body:
             self.body = rewrite.body

@@ -49,7 +49,8 @@ class Options:
         return None if chosen == "none" else chosen
 
     @property
-    def is_watched(self) -> bool:
+    def has_listener(self) -> bool:
+        """Whether `on_event` or a log would hear of an event."""
         return self.on_event is not None or logger.hasHandlers()
 
     def report(self, events: Sequence[Event], request: Request) -> None:
