@@ -2,9 +2,12 @@
 
 from dataclasses import dataclass
 
+from tests.gateway.provider import json_reply
+
 from . import tools
 from .connection import Connection
 from .replies import frames, streamed
+from .whole_replies import WRITERS
 
 # toolwire's options for each way to the stand-in.
 WAYS = {"direct": None, "toolwire": {}, "live": {"live": True}}
@@ -34,6 +37,12 @@ class Harness:
         left = iter(bodies)
         last = b"".join(frames(client.wire, text=LAST_WORDS))
         return self.run_against(client, way, lambda _: streamed(client.wire, next(left, last)), given_tools, on_event)
+
+    def run_unstreamed(self, client, way, body):
+        """The model answers with `body`, as JSON, and after that with LAST_WORDS."""
+        left = iter([body])
+        last = WRITERS[client.wire]([], LAST_WORDS, False)
+        return self.run_against(client, way, lambda _: json_reply(next(left, last)))
 
     def run_against(self, client, way, answer, given_tools=READ, on_event=None):
         """`answer` makes the reply to each request."""

@@ -17,10 +17,15 @@ class Call:
     id: str
     name: str
     pieces: list[str]  # the arguments, one piece for each frame
+    is_server_tool: bool = False  # Converse only: the provider runs it
 
     @property
     def arguments(self):
         return "".join(self.pieces)
+
+    @property
+    def converse_header(self):
+        return {"toolUseId": self.id, "name": self.name} | ({"type": "server_tool_use"} if self.is_server_tool else {})
 
 
 def frames(wire, *calls, text="", cut=False):
@@ -137,7 +142,7 @@ def _converse(calls, text, cut):
     for index, call in enumerate(calls, 1 if text else 0):
         place = {"contentBlockIndex": index}
         events += [
-            ("contentBlockStart", {**place, "start": {"toolUse": {"toolUseId": call.id, "name": call.name}}}),
+            ("contentBlockStart", {**place, "start": {"toolUse": call.converse_header}}),
             *(("contentBlockDelta", {**place, "delta": {"toolUse": {"input": piece}}}) for piece in call.pieces),
             ("contentBlockStop", place),
         ]

@@ -10,6 +10,8 @@ COLUMNS = {
     "Wrong calls run, direct": ("direct", "wrong"),
     "Wrong calls run, toolwire": ("toolwire", "wrong"),
     "Wrong calls run, `live`": ("live", "wrong"),
+    "Stopped where direct went on, toolwire": ("toolwire", "stopped"),
+    "Stopped where direct went on, `live`": ("live", "stopped"),
 }
 
 counts = defaultdict(Counter)  # by the client's name and wire

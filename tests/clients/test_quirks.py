@@ -1,10 +1,16 @@
 """Servers that stray from their wire, and clients that trip on them without toolwire."""
 
 import pytest
+from pydantic_ai import Agent
+from pydantic_ai.models.google import GoogleModel
+from pydantic_ai.providers.google import GoogleProvider
+
+from toolwire.httpx2 import AsyncClient
 
 from .cases import BODIES, READ_A, READ_B, A, B
 from .drivers import clients
 from .drivers.langchain import model
+from .drivers.models import GEMINI
 from .replies import Call, frames, streamed
 from .tools import recording_tool
 
@@ -61,3 +67,17 @@ def test_a_legacy_function_call_stays_one(harness, way):
 )
 def test_a_finished_call_with_no_arguments_survives_a_cut_or_a_pause(harness, client, case):
     assert harness.run(client, "toolwire", BODIES[case], given_tools=NOW).runs == [("now", {})]
+
+
+def test_pydantic_ai_waits_for_a_slow_gemini_model(harness):
+    """It takes the time-out from the HTTP client, where the library's own would be 5 s."""
+    waits = []
+
+    async def note_the_wait(request):
+        waits.append(request.extensions["timeout"]["read"])
+
+    harness.provider.reset()
+    http = AsyncClient(event_hooks={"request": [note_the_wait]}, trust_env=False)
+    provider = GoogleProvider(api_key="dummy", base_url=harness.provider.url, http_client=http)
+    harness.wait(Agent(GoogleModel(GEMINI, provider=provider)).run("Go"))
+    assert waits == [600]

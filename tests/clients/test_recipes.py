@@ -3,6 +3,7 @@
 import json
 import re
 import subprocess
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -95,7 +96,7 @@ def test_the_gateway(provider):
     assert provider.requests[0].headers["authorization"] == "Bearer dummy"
 
 
-def run_codex(provider, home, *replies):
+def run_codex(provider, home, *replies, settings=()):
     """Codex's output, through the recipe's sidecar, when the model gives these replies."""
     left = iter(replies)
     provider.reply = lambda _: streamed("responses", next(left))
@@ -103,7 +104,8 @@ def run_codex(provider, home, *replies):
     with sidecar(provider.url) as running:
         (home / "config.toml").write_text(code(SECTIONS[CODEX], "toml").replace("http://127.0.0.1:8080", running.url))
         offline = ["analytics.enabled=false", "features.plugins=false", "features.apps=false"]
-        command = [bundled_codex_path(), "exec", "--skip-git-repo-check", *(f"--config={item}" for item in offline)]
+        command = [bundled_codex_path(), "exec", "--skip-git-repo-check"]
+        command += [f"--config={item}" for item in (*offline, *settings)]
         # Whatever else Codex tries to reach goes to the stand-in as its proxy, which serves no tunnel.
         proxies = {"HTTPS_PROXY": provider.url, "NO_PROXY": "127.0.0.1"}
         done = subprocess.run(
@@ -130,3 +132,19 @@ def test_codex_is_told_of_bad_json_and_then_runs_a_mended_call(provider, tmp_pat
     assert run_codex(provider, tmp_path, *replies) == "Done"
     assert last_result(provider.requests[1]).startswith("failed to parse")
     assert last_result(provider.requests[2]).startswith(f"unable to locate image at `{tmp_path / 'b.png'}`")
+
+
+def test_codex_waits_for_a_call_that_takes_longer_than_its_time_out(provider, tmp_path):
+    def slowly(reply):
+        for frame in reply:
+            time.sleep(0.05)
+            yield frame
+
+    path = "x" * 120 + ".png"
+    long_call = frames("responses", Call("call_long", "view_image", list(json.dumps({"path": path}))))
+    settings = [f"model_providers.toolwire.{item}" for item in ("stream_idle_timeout_ms=5000", "stream_max_retries=0")]
+
+    assert (
+        run_codex(provider, tmp_path, slowly(long_call), frames("responses", text="Done"), settings=settings) == "Done"
+    )
+    assert path in last_result(provider.requests[1])

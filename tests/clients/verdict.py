@@ -35,3 +35,18 @@ def losses(case, direct, outcome):
         "the model was not asked again": direct.error is None and len(outcome.requests) < len(direct.requests),
     }
     return [loss for loss, happened in checks.items() if happened]
+
+
+def must_end_in_an_error(case, way):
+    """Whether docs/relay.md has the relay end this stream in an error, where a client on its own might go on.
+
+    These are the only streams on which toolwire may be behind going direct, and the table counts each such time.
+    """
+    # A client that went on would take part of a reply for all of it.
+    if case.fails:
+        return True
+    # Without a name there is no call to tell the model about, and to drop it in silence would hide it from the user.
+    if case.name == "chat/no-name":
+        return True
+    # Live arguments can't be taken back, and only an error keeps a client from running them.
+    return way == "live" and (case.is_flawed or case.name == "responses/final-overrides-deltas")

@@ -78,6 +78,8 @@ async def run_interactions(wire, connection, tools):
             text = event.delta.text
         elif event.event_type == "interaction.completed":
             status = event.interaction.status
+        elif event.event_type == "error":  # The SDK yields it like any other event.
+            raise RuntimeError(event.error.message)
         yield text
     if status == "requires_action":
         await _run_calls(tools, [(s.name, pieces[index] or json.dumps(s.arguments)) for index, s in steps.items()])
