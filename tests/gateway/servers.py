@@ -16,8 +16,6 @@ from fastapi import FastAPI, Request
 from fastapi.responses import StreamingResponse
 from starlette.background import BackgroundTask
 
-from toolwire.asgi import Middleware
-
 
 def free_port():
     with socket.socket() as probe:
@@ -91,6 +89,8 @@ def serving(app):
 
 def fastapi_gateway(upstream, **options):
     """A gateway as people write one, with the middleware added."""
+    from toolwire.asgi import Middleware  # Here, since tests/install uses this file where toolwire is not installed.
+
     client = httpx2.AsyncClient(base_url=upstream, timeout=30)
 
     @asynccontextmanager
