@@ -1,8 +1,9 @@
 """ASGI middleware that mends the histories in requests, and the tool calls that the app sends back."""
 
+from collections.abc import Awaitable, Callable, MutableMapping
 from contextlib import suppress
+from typing import Any, TypeAlias
 
-from .gateway._asgi import App, Message, Receive, Scope, Send, host_of, route_of, send_error
 from .gateway._codings import MAX_REQUEST_BYTES, TooLarge
 from .gateway._errors import error_reply
 from .gateway._exchange import Exchange, is_watched
@@ -10,9 +11,15 @@ from .gateway._http import Head, as_dict, without
 from .gateway._options import OnCall, OnEvent, Options, Target
 from .gateway._replies import Reply
 from .gateway._request import Request
-from .gateway._routes import is_model_socket
+from .gateway._routes import Route, find_route, is_model_socket
 
 __all__ = ["Middleware"]
+
+Scope: TypeAlias = MutableMapping[str, Any]
+Message: TypeAlias = MutableMapping[str, Any]
+Receive: TypeAlias = Callable[[], Awaitable[Message]]
+Send: TypeAlias = Callable[[Message], Awaitable[None]]
+App: TypeAlias = Callable[[Scope, Receive, Send], Awaitable[None]]
 
 _BROKE_OFF = "the reply broke off before its end"
 # With these an app could send a body, or trailers for one, that never passes through here.
@@ -38,7 +45,10 @@ class Middleware:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket" and self._options.on_call and is_model_socket(scope["path"]):
             return await _refuse_socket(scope, send)
-        route = route_of(scope) if scope["type"] == "http" else None
+        if scope["type"] != "http":
+            return await self.app(scope, receive, send)
+        host = _host_of(scope)
+        route = find_route(scope["method"], host, scope["path"])
         if route is None or not is_watched(route, self._options):
             return await self.app(scope, receive, send)
         headers = as_dict(scope["headers"])
@@ -49,10 +59,10 @@ class Middleware:
             body = await _read_body(receive, headers.get("content-length", "")) if reads_body else b""
             if body is None:
                 return
-            request = Request(scope["method"], host_of(scope), scope["path"], query, headers, body, scope)
+            request = Request(scope["method"], host, scope["path"], query, headers, body, scope)
             exchange = Exchange.maybe_open(route, request, self._options)
         except TooLarge as error:
-            return await send_error(scope, send, 413, str(error))
+            return await _refuse_large_body(route, send, error)
         if reads_body:
             receive = _replay((exchange and exchange.body) or body, receive)
         if exchange is None:
@@ -71,6 +81,18 @@ class Middleware:
             await responder.end_with_error()
         finally:
             responder.abandon()
+
+
+def _host_of(scope: Scope) -> str:
+    authority: str = next((value.decode("latin-1") for name, value in scope["headers"] if name == b"host"), "")
+    host, _, port = authority.rpartition(":")
+    return host if port.isdigit() else authority
+
+
+async def _refuse_large_body(route: Route, send: Send, error: TooLarge) -> None:
+    headers, body = error_reply(route.error_format, 413, str(error))
+    await send({"type": "http.response.start", "status": 413, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
 
 
 async def _refuse_socket(scope: Scope, send: Send) -> None:
@@ -172,7 +194,7 @@ class _Responder:
                 await self._end(reply, output)
 
     def abandon(self) -> None:
-        """Sees to the one `Finish` without awaiting, which a cancelled task can't."""
+        """Gives `on_event` its `Finish` if it has had none. It does not await, since a cancelled task can't."""
         if not self._app_has_started:
             self._exchange.no_reply()
         elif self._reply and not self._reply.done:

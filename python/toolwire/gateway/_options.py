@@ -5,7 +5,7 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 from .._backend import core
 from .._events import BrokenToolCall, Event, Item, Notice, ToolCall
@@ -42,11 +42,6 @@ class Options:
     def ask_target(self, request: Request) -> str | None:
         """What the `target` function, if there is one, says of this request."""
         return self.target(request) if callable(self.target) else None
-
-    def choose_target(self, request: Request, default: str | None) -> Any:
-        """The name of the target to rewrite for, or None to leave the history alone."""
-        chosen = self.ask_target(request) or self.named_target or default
-        return None if chosen == "none" else chosen
 
     @property
     def has_listener(self) -> bool:

@@ -45,10 +45,6 @@ class Route(Struct, frozen=True):
     def error_format(self) -> str:
         return "bedrock" if self.is_bedrock else self.wire
 
-    @property
-    def shape(self) -> Wire:  # INTERIM: for the old sidecar and litellm.py
-        return self.wire
-
 
 class Plan(Struct, frozen=True):
     """`target` is None if the history is to be left alone."""
@@ -197,7 +193,3 @@ def _speaks_the_wire(route: Route, path: str, model: str, has_shape: bool) -> bo
     # A request that names a model on a provider's own path needs no history, as with a stored prompt.
     is_providers_path = route.wire == "chat" or path.count("/") <= 2
     return has_shape or bool(route.model) or (bool(model) and is_providers_path)
-
-
-def chat_target(host: str) -> str | None:  # INTERIM: for litellm.py
-    return core.choose_target(host, "chat")[0]
