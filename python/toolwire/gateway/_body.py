@@ -24,7 +24,7 @@ class Body:
     def elapsed(self) -> timedelta | None:
         return getattr(self._source, "elapsed", None)  # httpx2 keeps a response's time on its stream
 
-    def _end(self) -> None:
+    def _abort_if_unfinished(self) -> None:
         if not self._reply.done:
             self._reply.abort(_STOPPED)
 
@@ -43,13 +43,13 @@ class Body:
                     return
             yield reply.close()
         finally:
-            self._end()
+            self._abort_if_unfinished()
 
     def __iter__(self) -> Iterator[bytes]:
         return chain([self._first], self._output)
 
     def close(self) -> None:
-        self._end()
+        self._abort_if_unfinished()
         self._source.close()
 
     async def aread_head(self) -> Head:
@@ -68,7 +68,7 @@ class Body:
                     return
             yield reply.close()
         finally:
-            self._end()
+            self._abort_if_unfinished()
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         yield self._first
@@ -76,5 +76,5 @@ class Body:
             yield output
 
     async def aclose(self) -> None:
-        self._end()
+        self._abort_if_unfinished()
         await self._source.aclose()

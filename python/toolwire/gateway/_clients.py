@@ -63,22 +63,25 @@ class _Client:
         # Here, and not in a transport, because Bedrock's client signs the request that this returns.
         return self._prepare(self._plain.build_request(*args, **kwargs))
 
-    def _route_of(self, request: Any) -> Route | None:
-        route = find_route(request.method, request.url.host, request.url.path)
+    def _watched_route(self, method: str, host: str, path: str) -> Route | None:
+        route = find_route(method, host, path)
         return route if route and is_watched(route, self._toolwire_options) else None
 
     def _needs_reading(self, request: Any) -> bool:
         """Whether the body is still an iterator, on a route where it matters."""
-        return not isinstance(request.stream, self._library.ByteStream) and self._route_of(request) is not None
+        if isinstance(request.stream, self._library.ByteStream):
+            return False
+        return self._watched_route(request.method, request.url.host, request.url.path) is not None
 
     def _prepare(self, request: Any) -> Any:
         if request in self._exchanges:
             return request
-        url, route = request.url, self._route_of(request)
+        url = request.url
+        address = request.method, url.host, url.path
+        route = self._watched_route(*address)
         if route is None or not isinstance(request.stream, self._library.ByteStream):
             return request
-        headers = as_dict(request.headers.raw)
-        shown = Request(request.method, url.host, url.path, url.query.decode(), headers, request.read(), request)
+        shown = Request(*address, url.query.decode(), as_dict(request.headers.raw), request.read(), request)
         try:
             exchange = Exchange.maybe_open(route, shown, self._toolwire_options)
         except TooLarge as error:
@@ -99,6 +102,7 @@ class _Client:
         return prepared
 
     def _wrap(self, response: Any, exchange: Exchange) -> tuple[Any, Body | None]:
+        """The response to hand on, and the `Body` that has replaced its stream, if it needs one."""
         headers, was_read = response.headers.raw, response.is_stream_consumed
         if was_read:  # by a mock transport or an event hook, and so decoded already
             headers = without(headers, b"content-encoding", b"content-length")
@@ -119,8 +123,10 @@ class _Client:
 
     def _set_head(self, response: Any, head: Head) -> None:
         if head.status != response.status_code:
+            response.status_code = head.status
             response.extensions.pop("reason_phrase", None)
-        response.status_code, response.headers = head.status, self._library.Headers(head.headers)
+        if head.headers != response.headers.raw:
+            response.headers = self._library.Headers(head.headers)
 
 
 class SyncClientBase(_Client):

@@ -4,6 +4,7 @@ import io
 import sys
 import zlib
 from collections.abc import Iterator
+from functools import lru_cache
 
 REPLY_CODINGS = ("identity", "gzip", "x-gzip", "deflate")
 MAX_REQUEST_BYTES = 128 << 20  # the most that rewrite_ids reads
@@ -18,6 +19,7 @@ class TooLarge(Exception):
     """A request is over `MAX_REQUEST_BYTES` once it is decompressed."""
 
 
+@lru_cache(maxsize=16)
 def readable_codings(accept_encoding: str) -> str:
     """Narrows an Accept-Encoding header to what `Inflater` reads."""
     offers = [offer.strip() for offer in accept_encoding.split(",")]

@@ -19,8 +19,8 @@ class GeminiArray(Whole):
     _INSIDE_A_STRING = re.compile(rb'["\\]')
 
     def __init__(self, context: Context, upstream: Head) -> None:
-        self.head = Head(upstream.status, without(upstream.headers, b"content-encoding"))
-        super().__init__(context, self.head)
+        super().__init__(context, Head(upstream.status, without(upstream.headers, b"content-encoding")))
+        self.head = self._upstream
         self._upstream_inflater = Inflater(upstream.coding)
         self._unsent = bytearray()
         self._sent_bytes = 0

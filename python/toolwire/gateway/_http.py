@@ -3,30 +3,28 @@
 from collections.abc import Iterable
 from typing import TypeAlias
 
-from msgspec import Struct
-
 Headers: TypeAlias = list[tuple[bytes, bytes]]
 
 
-class Head(Struct, frozen=True):
-    status: int
-    headers: Headers
+class Head:
+    """A reply's status and headers, and what those say of its body."""
 
-    def get(self, name: bytes) -> str:
-        """The named header's values, in lower case."""
-        return b",".join(value for key, value in self.headers if key.lower() == name).decode("latin-1").lower()
-
-    @property
-    def coding(self) -> str:
-        return self.get(b"content-encoding").strip() or "identity"
-
-    @property
-    def says_sse(self) -> bool:
-        return self.get(b"content-type").startswith("text/event-stream")
-
-    @property
-    def says_eventstream(self) -> bool:
-        return self.get(b"content-type").startswith("application/vnd.amazon.eventstream")
+    def __init__(self, status: int, headers: Headers) -> None:
+        self.status = status
+        self.headers = headers
+        self.has_length = False
+        content_type, codings = b"", []
+        for name, value in headers:
+            match name.lower():
+                case b"content-type":
+                    content_type = content_type or value.lower()
+                case b"content-encoding":
+                    codings.append(value.decode("latin-1").lower())
+                case b"content-length":
+                    self.has_length = True
+        self.coding = ",".join(codings).strip() or "identity"
+        self.says_sse = content_type.startswith(b"text/event-stream")
+        self.says_eventstream = content_type.startswith(b"application/vnd.amazon.eventstream")
 
 
 def without(headers: Iterable[tuple[bytes, bytes]], *names: bytes) -> Headers:

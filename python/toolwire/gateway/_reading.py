@@ -57,7 +57,7 @@ def _choose(context: Context, head: Head, form: Form, *, is_array: bool = False)
 
 def _may_send_early(context: Context, head: Head) -> bool:
     """Whether a JSON reply's status and length need not wait for what mending does to the body."""
-    return context.on_call is None and not context.wants_stream and not head.get(b"content-length")
+    return context.on_call is None and not context.wants_stream and not head.has_length
 
 
 class _Undecided(Reply):
@@ -85,9 +85,11 @@ class _Undecided(Reply):
             chunk = bytes(self._held)
             self._held.clear()
             if self._chosen.head:
-                yield self._given(b"")
+                self._follow(self._chosen)
+                yield b""
         for output in self._chosen.feed(chunk):
-            yield self._given(output)
+            self._follow(self._chosen)
+            yield output
         self.done = self._chosen.done
 
     def _sniff(self, chunk: bytes) -> Form | None:
@@ -100,23 +102,25 @@ class _Undecided(Reply):
                 return None
         return "json"
 
-    def _given(self, output: bytes) -> bytes:
-        assert self._chosen
-        self.head, self.done = self.head or self._chosen.head, self._chosen.done
-        return output
+    def _follow(self, chosen: Reply) -> None:
+        """Takes on the chosen reply's head, unless one has gone out, and whether it is done."""
+        self.head, self.done = self.head or chosen.head, chosen.done
 
     def close(self) -> bytes:
         output = b""
         if not self._chosen:
             self._chosen = _choose(self._context, self._upstream, "other" if self._start else "json")
             output = b"".join(self._chosen.feed(bytes(self._held)))
-        return self._given(output if self._chosen.done else output + self._chosen.close())
+        if not self._chosen.done:
+            output += self._chosen.close()
+        self._follow(self._chosen)
+        return output
 
     def abort(self, message: str) -> bytes | None:
         if not self._chosen:
             return self._break_off(TruncatedError(message))
         has_begun = self.head is not None
         output = self._chosen.abort(message)
-        is_a_second_reply = has_begun and isinstance(self._chosen, Whole)
-        self._given(b"")
-        return None if is_a_second_reply else output
+        self._follow(self._chosen)
+        # `Whole` answers with an error reply of its own, which can't follow a head that has gone out.
+        return None if has_begun and isinstance(self._chosen, Whole) else output

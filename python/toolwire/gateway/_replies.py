@@ -41,10 +41,9 @@ class Reply(ABC):
     Once `done` is set the client has had everything, and the upstream should be closed.
     """
 
-    head: Head | None = None
-    done = False
-
     def __init__(self, context: Context, upstream: Head) -> None:
+        self.head: Head | None = None
+        self.done = False
         self._context = context
         self._upstream = upstream
 
@@ -93,31 +92,37 @@ class Relayed(Reply):
     def feed(self, chunk: bytes) -> Iterable[bytes]:
         if self._inflater:
             return self._inflate(self._inflater, chunk)
-        output = self._reported(self._relay.feed(chunk))
+        output = self._relay.feed(chunk)
+        if events := self._relay.take_events():
+            self._report(events)
         return (output,) if output else ()
 
     def _inflate(self, inflater: Inflater, chunk: bytes) -> Iterator[bytes]:
         try:
             for piece in inflater.pieces(chunk):
-                yield self._reported(self._relay.feed(piece))
+                output = self._relay.feed(piece)
+                self._report(self._relay.take_events())
+                yield output
                 if self.done:
                     return
         except CodingError:
             yield self.abort(BAD_COMPRESSION)
 
     def close(self) -> bytes:
-        self.done = True
-        return self._reported(self._relay.close())
+        return self._end_with(self._relay.close())
 
     def abort(self, message: str) -> bytes:
-        self.done = True
-        return self._reported(self._relay.abort(message))
+        return self._end_with(self._relay.abort(message))
 
-    def _reported(self, output: bytes) -> bytes:
-        if events := self._relay.take_events():
+    def _end_with(self, output: bytes) -> bytes:
+        self.done = True
+        self._report(self._relay.take_events())
+        return output
+
+    def _report(self, events: Sequence[Event]) -> None:
+        if events:
             self.done |= self._relay.failed
             self._context.report(events)
-        return output
 
 
 class Whole(Reply):

@@ -38,11 +38,13 @@ class Request:
     @property
     def stream(self) -> bool:
         """Whether it asks for server-sent events, or for Bedrock's event stream."""
-        pairs = self.query.lower().split("&")
+        query = f"&{self.query.lower()}&"
         if self.method == "GET":
-            return "stream=true" in pairs
-        in_url = any(pair.endswith("alt=sse") for pair in pairs) or bool(self._route and self._route.streams)
-        return in_url or self._model_and_stream[1]
+            return "&stream=true&" in query
+        if self._model_and_stream[1] or "alt=sse&" in query:
+            return True
+        route = self._route
+        return route is not None and route.streams
 
     @property
     def _route(self) -> Route | None:

@@ -117,13 +117,23 @@ _LONGEST_PATH = 4096  # Bedrock's model IDs, the longest part, have at most 2,04
 
 def find_route(method: str, host: str, path: str) -> Route | None:
     """`path` is percent-decoded and has no query. Any host may serve any route."""
+    # A cache of long paths would hold as much memory as a client cared to send.
+    return (_find_cached if len(path) <= _LONGEST_PATH else _find)(method, path)
+
+
+def _find(method: str, path: str) -> Route | None:
     # A gateway's own HTTP client may turn /chat/./completions or /chat/completions%3F into the real route.
     resolved = posixpath.normpath(_NOT_PATH.sub("", path))
-    return _find_route(method, resolved[-_LONGEST_PATH:]) or _find_route(method, path[-_LONGEST_PATH:])
+    route = _match(method, resolved[-_LONGEST_PATH:])
+    if route is None and resolved != path:
+        return _match(method, path[-_LONGEST_PATH:])
+    return route
 
 
-@lru_cache(maxsize=256)
-def _find_route(method: str, path: str) -> Route | None:
+_find_cached = lru_cache(maxsize=256)(_find)
+
+
+def _match(method: str, path: str) -> Route | None:
     route = next((route for methods, ending, route in _ROUTES if method in methods and ending.search(path)), None)
     if route is None:
         return None
