@@ -1,4 +1,5 @@
 import asyncio
+import gc
 import os
 
 import pytest
@@ -23,6 +24,7 @@ os.environ.update(
 def harness():
     from .harness import Harness
 
+    gc.freeze()  # The frameworks' modules hold very many objects, which each collection would visit.
     with Provider() as provider, asyncio.Runner() as runner:
         yield Harness(provider, runner)
 

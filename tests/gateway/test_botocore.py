@@ -130,6 +130,13 @@ def test_a_stream_that_is_cut_in_a_call_raises(call, direct, provider):
         call("converse_stream", {"modelId": "m"})
 
 
+@pytest.mark.parametrize("operation", ["converse_stream", "invoke_model_with_response_stream"])
+def test_a_stream_that_ends_before_its_first_byte_raises_the_cause(call, provider, operation):
+    provider.reply = Reply([], EVENTSTREAM)
+    with pytest.raises(EventStreamError, match="the stream ended"):
+        call(operation, arguments_for(operation))
+
+
 def test_each_attempt_has_a_finish(direct, provider):
     log = Log()
     failures = [Reply([DROP], status=None), Reply(b"{}", JSON, 503)]

@@ -14,7 +14,7 @@ from ._codings import CodingError, Inflater
 from ._errors import CANNOT_CHECK, error_reply
 from ._http import Head, Headers, without
 from ._routes import ReplyKind
-from ._sniff import holds_a_call
+from ._sniff import holds_a_call, sniff
 
 _ABOUT_THE_BODY = (b"content-length", b"content-encoding", b"transfer-encoding", b"etag", b"content-digest")
 BAD_COMPRESSION = "the reply's compression is damaged"
@@ -87,6 +87,7 @@ class Relayed(Reply):
             headers = [*without(headers, b"content-type"), (b"content-type", b"text/event-stream")]
         self.head = Head(upstream.status, headers)
         self._relay = core.Relay(context.wire, on_call=context.on_call, live=context.live, taken_ids=context.taken_ids)
+        self._is_binary = is_binary
         self._inflater = None if upstream.coding == "identity" else Inflater(upstream.coding)
 
     def feed(self, chunk: bytes) -> Iterable[bytes]:
@@ -117,6 +118,9 @@ class Relayed(Reply):
     def _end_with(self, output: bytes) -> bytes:
         self.done = True
         self._report(self._relay.take_events())
+        if self._is_binary and sniff(output) == "sse":
+            # The body ended before it showed its framing. Bedrock's exceptions are alike on both of its wires.
+            return bytes(core.Relay("converse").abort("the stream ended before its first event"))
         return output
 
     def _report(self, events: Sequence[Event]) -> None:
