@@ -22,6 +22,11 @@ async def _aclose(source: object, chunks: object) -> None:
             await aclose()
 
 
+def _is_plain(source: object) -> bool:
+    """Whether a source surely holds chunks. google-genai's stream is an async generator too."""
+    return type(source) is AsyncGeneratorType and "generate_content_stream" not in source.__qualname__
+
+
 async def _open(source: Any, wire: Wire | None) -> tuple[AsyncChunks, Wire]:
     from ._sources import open_async_chunks  # Here, so that `import toolwire` does not pay for it.
 
@@ -57,7 +62,7 @@ async def aevents(
     limits: Limits | None = None,
 ) -> AsyncGenerator[Event, None]:
     """`events` for an async source."""
-    if wire is None or type(chunks) is not AsyncGeneratorType:
+    if wire is None or not _is_plain(chunks):
         chunks, wire = await _open(chunks, wire)
     source = aiter(chunks)
     try:
@@ -84,7 +89,7 @@ async def arelay(
     limits: Limits | None = None,
 ) -> AsyncGenerator[bytes, None]:
     """`relay` for an async source."""
-    if wire is None or type(chunks) is not AsyncGeneratorType:
+    if wire is None or not _is_plain(chunks):
         chunks, wire = await _open(chunks, wire)
     source = aiter(chunks)
     try:

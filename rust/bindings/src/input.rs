@@ -4,7 +4,7 @@ use pyo3::exceptions::{PyTypeError, PyValueError};
 use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
-use pyo3::types::{PyBytes, PyList, PyMemoryView, PyString};
+use pyo3::types::{PyBytes, PyDict, PyList, PyMemoryView, PyString, PyType};
 use toolwire_core::limits::Limits;
 use toolwire_core::wires::Wire;
 
@@ -67,15 +67,26 @@ pub fn taken_ids(given: Option<&Bound<'_, PyAny>>) -> PyResult<Vec<String>> {
 /// The chunks of what the caller has in hand, and its wire. An SDK's stream or an HTTP response has to be opened.
 pub fn chunks<'py>(source: Bound<'py, PyAny>, wire: Option<&str>) -> PyResult<(Bound<'py, PyAny>, Wire)> {
     static OPEN: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
-    let is_plain =
-        || source.is_exact_instance_of::<PyList>() || source.get_type().module().is_ok_and(|it| it == "builtins");
-    if let Some(name) = wire {
-        let wire = self::wire(name)?;
-        if is_plain() {
-            return Ok((source, wire));
-        }
+    if let Some(wire) = wire.map(self::wire).transpose()?
+        && is_plain(&source, wire)?
+    {
+        return Ok((source, wire));
     }
     let opened = OPEN.import(source.py(), "toolwire._sources", "open_chunks")?.call1((source, wire))?;
     let (chunks, name): (Bound<PyAny>, String) = opened.extract()?;
     Ok((chunks, self::wire(&name)?))
+}
+
+/// Whether a source surely holds chunks. To ask Python would take longer than reading a short stream.
+fn is_plain(source: &Bound<'_, PyAny>, wire: Wire) -> PyResult<bool> {
+    static GENERATOR: PyOnceLock<Py<PyType>> = PyOnceLock::new();
+    let py = source.py();
+    if source.is_exact_instance_of::<PyList>() {
+        return Ok(true);
+    }
+    if source.is_exact_instance(GENERATOR.import(py, "types", "GeneratorType")?) {
+        // google-genai's stream is a generator too.
+        return Ok(wire != Wire::Gemini || !source.getattr(intern!(py, "__name__"))?.eq("generate_content_stream")?);
+    }
+    Ok(!source.is_instance_of::<PyDict>() && source.get_type().module().is_ok_and(|module| module == "builtins"))
 }
