@@ -13,10 +13,15 @@ use crate::{events, input};
 pub struct Assembler(pub assembler::Assembler);
 
 impl Assembler {
-    #[inline]
-    pub fn read(&mut self, chunk: &Bound<'_, PyBytes>) {
-        let bytes = chunk.as_bytes();
-        input::detached(chunk.py(), bytes.len(), || self.0.feed(bytes));
+    /// Returns the chunk's only event if that is plain text. Any other events are left in the core.
+    #[inline(always)]
+    pub fn read<'py>(&mut self, chunk: &Bound<'py, PyBytes>) -> PyResult<Option<Bound<'py, PyAny>>> {
+        let (py, bytes) = (chunk.py(), chunk.as_bytes());
+        if bytes.len() < input::DETACH_BYTES {
+            return self.0.feed_for_text(bytes).map(|text| events::plain_text(py, text)).transpose();
+        }
+        py.detach(|| self.0.feed(bytes));
+        Ok(None)
     }
 
     #[inline]
@@ -45,8 +50,10 @@ impl Assembler {
     /// Takes the next bytes, cut anywhere, and returns the events that they complete.
     #[pyo3(signature = (chunk, /))]
     fn feed<'py>(&mut self, chunk: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyList>> {
-        self.read(&input::as_bytes(chunk)?);
-        self.take_events(chunk.py())
+        match self.read(&input::as_bytes(chunk)?)? {
+            Some(text) => PyList::new(chunk.py(), [text]),
+            None => self.take_events(chunk.py()),
+        }
     }
 
     /// Takes one payload that is already framed, such as a WebSocket message or an event that boto3 has decoded.

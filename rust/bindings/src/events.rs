@@ -6,7 +6,7 @@ use pyo3::{IntoPyObjectExt, intern};
 use toolwire_core::calls::{Call, State};
 use toolwire_core::fault::{Fault, FaultKind};
 use toolwire_core::json::Draft;
-use toolwire_core::model::{CallKind, Correction, Event, Item, TextKind};
+use toolwire_core::model::{CallKind, Correction, Event, Item, PlainText, TextKind};
 use toolwire_core::reply::Reply;
 use toolwire_core::wires::Wire;
 
@@ -43,17 +43,22 @@ pub fn list<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> PyResult<Bound<'
 }
 
 #[inline(always)]
-pub fn event<'py>(py: Python<'py>, wire: Wire, reply: &Reply, event: &Event) -> Object<'py> {
+pub fn plain_text<'py>(py: Python<'py>, event: PlainText) -> Object<'py> {
     static TEXT: Struct = Struct::named("Text");
     static REASONING: Struct = Struct::named("Reasoning");
     static REFUSAL: Struct = Struct::named("Refusal");
-    let Event::Text { kind, choice, text: range } = event else { return rare_event(py, wire, reply, event) };
-    let class = match kind {
+    let class = match event.kind {
         TextKind::Text => &TEXT,
         TextKind::Reasoning => &REASONING,
         TextKind::Refusal => &REFUSAL,
     };
-    class.make(py, (text(py, &reply.events.text[range.clone()])?, int(py, *choice)))
+    class.make(py, (text(py, event.text)?, int(py, event.choice)))
+}
+
+#[inline(always)]
+pub fn event<'py>(py: Python<'py>, wire: Wire, reply: &Reply, event: &Event) -> Object<'py> {
+    let &Event::Text { kind, choice, ref text } = event else { return rare_event(py, wire, reply, event) };
+    plain_text(py, PlainText { kind, choice, text: &reply.events.text[text.clone()] })
 }
 
 fn rare_event<'py>(py: Python<'py>, wire: Wire, reply: &Reply, rare: &Event) -> Object<'py> {

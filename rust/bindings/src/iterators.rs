@@ -103,9 +103,12 @@ fn next_event<'py>(py: Python<'py>, source: &mut Source, assembler: &mut Assembl
         }
         *taken = 0;
         assembler.0.clear_events();
-        match source.next(py)? {
-            Some(chunk) => assembler.read(&chunk),
-            None => assembler.0.close(),
+        let Some(chunk) = source.next(py)? else {
+            assembler.0.close();
+            continue;
+        };
+        if let Some(text) = assembler.read(&chunk)? {
+            return Ok(Some(text));
         }
     }
     let reply = assembler.0.reply();

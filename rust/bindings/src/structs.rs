@@ -15,7 +15,7 @@ impl Struct {
         Self { name, class: PyOnceLock::new() }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn make<'py>(&self, py: Python<'py>, fields: impl PyCallArgs<'py>) -> PyResult<Bound<'py, PyAny>> {
         self.class.import(py, "toolwire._events", self.name)?.call1(fields)
     }

@@ -1,6 +1,7 @@
 //! Bytes in, events out.
 
 use crate::limits::Limits;
+use crate::model::PlainText;
 use crate::reply::{Options, Reply};
 use crate::stream::Stream;
 use crate::wires::Wire;
@@ -25,9 +26,18 @@ impl Assembler {
         self.stream.wire
     }
 
-    #[inline]
     pub fn feed(&mut self, chunk: &[u8]) {
         self.stream.feed(chunk, &mut ());
+    }
+
+    /// Like `feed`, but if the chunk's only event is text that needs no decoding, that may be returned instead.
+    #[inline(always)]
+    pub fn feed_for_text<'a>(&mut self, chunk: &'a [u8]) -> Option<PlainText<'a>> {
+        let repeated = self.stream.repeat_text_alone(chunk);
+        if repeated.is_none() {
+            self.feed(chunk);
+        }
+        repeated?.1
     }
 
     pub fn feed_payload(&mut self, payload: &[u8]) {

@@ -6,7 +6,7 @@ use crate::framing::sse::{self, Scanner, TooLong};
 use crate::framing::{Content, DONE, Frame, Framing, Payload, eventstream};
 use crate::json::{Document, Error, ErrorKind, Kind, Value, scan, string};
 use crate::limits::Limits;
-use crate::model::{Op, Summary, Target};
+use crate::model::{Op, PlainText, Summary, Target};
 use crate::reply::{Ending, Options, Reply};
 use crate::wires::{Decoder, Read, Sink, Wire};
 
@@ -180,18 +180,22 @@ impl Stream {
         Some(repeat.length)
     }
 
-    /// Reads a chunk that is one frame and fits the template, if it is that. The caller then sees to the frame.
+    /// Reads a chunk that is one more frame of text, if it is that, with no observer. Text that needs no decoding is
+    /// returned where it lies, and is not among the events.
     #[inline(always)]
-    pub fn repeat_alone<'a>(&mut self, chunk: &'a [u8]) -> Option<Repeat<'a>> {
+    pub fn repeat_text_alone<'a>(&mut self, chunk: &'a [u8]) -> Option<(Repeat<'a>, Option<PlainText<'a>>)> {
+        let Some(Target::Text { kind, choice, .. }) = self.fast_path.target() else { return None };
         let limits = &self.reply.budget.limits;
-        let is_whole = |repeat: &Repeat| repeat.length == chunk.len() && repeat.length <= limits.frame_bytes;
-        // Text that is not kept can't pass a limit.
-        let is_text = matches!(self.fast_path.target(), Some(Target::Text { .. })) && self.reply.turn.is_none();
-        if !is_text || !self.tail.is_empty() || chunk.len() > LONGEST_TEMPLATE {
+        if !self.tail.is_empty() || chunk.len() > LONGEST_TEMPLATE.min(limits.frame_bytes) || self.reply.turn.is_some()
+        {
             return None;
         }
-        let repeat = self.fast_path.fit_frame(chunk, limits.depth).filter(is_whole)?;
-        self.apply_repeat(&repeat).ok().map(|()| repeat)
+        let repeat = self.fast_path.fit_frame(chunk, limits.depth).filter(|repeat| repeat.length == chunk.len())?;
+        if !repeat.usage.is_empty() {
+            _ = self.reply.apply(Op::Usage(repeat.usage));
+        }
+        let text = self.reply.follow_text(kind, choice, repeat.piece);
+        Some((repeat, text))
     }
 
     #[inline(never)]
@@ -244,7 +248,10 @@ impl Stream {
 
     #[inline(always)]
     fn replay(&mut self, raw: &[u8], repeat: &Repeat, observer: &mut impl Observer) {
-        match self.apply_repeat(repeat) {
+        if !repeat.usage.is_empty() {
+            _ = self.reply.apply(Op::Usage(repeat.usage));
+        }
+        match self.reply.apply(Op::Delta(repeat.target, repeat.piece)) {
             Ok(()) => {
                 observer.repeat(raw, repeat, &mut self.reply);
                 if self.reply.finished {
@@ -253,14 +260,6 @@ impl Stream {
             }
             Err(fault) => self.finish(Ending::Fault(fault), observer),
         }
-    }
-
-    #[inline(always)]
-    fn apply_repeat(&mut self, repeat: &Repeat) -> Result<(), Fault> {
-        if !repeat.usage.is_empty() {
-            self.reply.apply(Op::Usage(repeat.usage))?;
-        }
-        self.reply.apply(Op::Delta(repeat.target, repeat.piece))
     }
 
     /// Returns whether the frame may become the fast path's template.

@@ -114,7 +114,7 @@ impl Arguments {
         self.buffer.extend(deltas);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn add(&mut self, piece: Piece) {
         if self.has_final() {
             return;

@@ -117,7 +117,7 @@ impl Calls {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add_piece(&mut self, call: usize, piece: Piece, cx: &mut Context) -> Result<(), Fault> {
         if piece.is_empty() || self.list[call].is_settled() {
             return Ok(());
@@ -184,7 +184,7 @@ impl Calls {
         budget.charge(gained).inspect_err(|_| self.list[call].state = State::Damaged(Broken::TooLarge))
     }
 
-    #[inline]
+    #[inline(always)]
     fn change_arguments(
         &mut self,
         call: usize,

@@ -20,6 +20,13 @@ pub enum Event {
     Finish,
 }
 
+/// A text event that lies in the caller's chunk. Invalid UTF-8 stands for U+FFFD.
+pub struct PlainText<'a> {
+    pub kind: TextKind,
+    pub choice: i64,
+    pub text: &'a [u8],
+}
+
 pub struct Item {
     pub kind: String,
     pub json: Vec<u8>,

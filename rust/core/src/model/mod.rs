@@ -5,7 +5,7 @@ mod op;
 mod piece;
 mod summary;
 
-pub use event::{Broken, Correction, Event, Events, Item, Reason, Source, TextKind, Tokens};
+pub use event::{Broken, Correction, Event, Events, Item, PlainText, Reason, Source, TextKind, Tokens};
 pub use op::{
     BlockFrame, BlockId, BlockStart, CallKind, CallOp, Certainty, Op, Resumption, Slot, Stage, Target, TurnOp,
 };

@@ -27,8 +27,16 @@ impl<'a> Piece<'a> {
     }
 
     /// Appends the piece as WTF-8, and returns whether it was valid UTF-8.
-    #[inline]
+    #[inline(always)]
     pub fn decode_into(self, out: &mut Vec<u8>) -> bool {
+        if self.escaped || !self.spelling.is_ascii() {
+            return self.decode_any_into(out);
+        }
+        out.extend_from_slice(self.spelling);
+        true
+    }
+
+    fn decode_any_into(self, out: &mut Vec<u8>) -> bool {
         let mut write = |bytes| if self.escaped { string::unescape(bytes, out) } else { out.extend_from_slice(bytes) };
         let valid = string::is_utf8(self.spelling);
         let mended = (!valid).then(|| String::from_utf8_lossy(self.spelling));

@@ -64,8 +64,8 @@ impl Relay {
     /// `output`. For any other chunk this returns false, and does nothing.
     #[inline]
     pub fn feed_unchanged(&mut self, chunk: &[u8]) -> bool {
-        let repeat = if self.scheduler.passes_repeats() { self.stream.repeat_alone(chunk) } else { None };
-        repeat.inspect(|repeat| self.scheduler.number_repeat(repeat, &self.stream.reply)).is_some()
+        let repeat = if self.scheduler.passes_repeats() { self.stream.repeat_text_alone(chunk) } else { None };
+        repeat.inspect(|(repeat, _)| self.scheduler.number_repeat(repeat, &self.stream.reply)).is_some()
     }
 
     pub fn close(&mut self, hook: Hook) {

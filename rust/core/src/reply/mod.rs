@@ -9,8 +9,8 @@ use crate::fault::Fault;
 use crate::limits::{Budget, Limits};
 use crate::maps::{PerChoice, SmallMap};
 use crate::model::{
-    BlockId, Broken, Certainty, Correction, Event, Events, Item, Op, Piece, Reason, Resumption, Slot, Stage, Target,
-    TextKind, TurnOp,
+    BlockId, Broken, Certainty, Correction, Event, Events, Item, Op, Piece, PlainText, Reason, Resumption, Slot, Stage,
+    Target, TextKind, TurnOp,
 };
 use crate::turn::Turn;
 
@@ -165,6 +165,17 @@ impl Reply {
             }
             Target::Nowhere => Ok(()),
         }
+    }
+
+    /// Takes a piece of text that is not for the turn. If it needs no decoding it is returned, in place of an event.
+    #[inline(always)]
+    pub fn follow_text<'a>(&mut self, kind: TextKind, choice: i64, piece: Piece<'a>) -> Option<PlainText<'a>> {
+        if self.choices.get_or_default(choice).texts[kind as usize].add_if_plain(piece) {
+            return self.options.text.then_some(PlainText { kind, choice, text: piece.spelling });
+        }
+        // Only the turn can pass a limit.
+        _ = self.add_text(kind, choice, None, piece);
+        None
     }
 
     #[inline]

@@ -24,13 +24,21 @@ impl TextTrail {
     /// Takes a piece. If it is `wanted`, its text is appended to `out`, which otherwise stays as it was.
     #[inline(always)]
     pub fn add(&mut self, piece: Piece, wanted: bool, out: &mut Vec<u8>) {
-        if piece.escaped || self.open_surrogate.is_some() {
-            return self.add_escaped(piece, wanted, out);
-        }
-        self.follow(piece.spelling);
-        if wanted {
+        if !self.add_if_plain(piece) {
+            self.add_escaped(piece, wanted, out);
+        } else if wanted {
             out.extend_from_slice(piece.spelling);
         }
+    }
+
+    /// Takes a piece if its text is just its spelling.
+    #[inline(always)]
+    pub fn add_if_plain(&mut self, piece: Piece) -> bool {
+        let is_plain = !piece.escaped && self.open_surrogate.is_none();
+        if is_plain {
+            self.follow(piece.spelling);
+        }
+        is_plain
     }
 
     fn add_escaped(&mut self, piece: Piece, wanted: bool, out: &mut Vec<u8>) {

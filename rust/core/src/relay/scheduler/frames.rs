@@ -175,7 +175,7 @@ impl Scheduler {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn count_silence(&mut self, is_silent: bool, reply: &mut Reply, hook: &mut Hook) {
         let is_holding = self.queue.has_unsent(reply) || self.withheld_blocks > 0;
         self.silent_frames = if is_silent && is_holding { self.silent_frames + 1 } else { 0 };
@@ -186,6 +186,7 @@ impl Scheduler {
     }
 
     /// A frame that repeats one that was dropped.
+    #[inline(always)]
     pub(super) fn repeat_dropped(&mut self, target: Target, reply: &mut Reply, hook: &mut Hook) {
         let before = self.out.bytes.len();
         if let Target::Call(call) = target {

@@ -143,7 +143,7 @@ impl Scheduler {
         reply.budget.charge(held)
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_queue<T>(
         &mut self,
         reply: &mut Reply,

@@ -62,7 +62,7 @@ impl Observer for Session<'_, '_> {
         scheduler.outcome != Outcome::Other
     }
 
-    #[inline]
+    #[inline(always)]
     fn repeat(&mut self, raw: &[u8], repeat: &Repeat, reply: &mut Reply) {
         let scheduler = &mut *self.scheduler;
         scheduler.number_repeat(repeat, reply);
