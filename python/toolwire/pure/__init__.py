@@ -5,8 +5,8 @@ from .assembler import Assembler
 from .framing.standard import FrameParser
 from .ids import *  # noqa: F403
 from .iterators import events, frames, relay
-from .mend import mend_reply
-from .relaying import Relay
+from .relaying.mend import mend_reply
+from .relaying.relay import Relay
 
 __all__ = ["Assembler", "FrameParser", "Relay", "events", "frames", "mend_reply", "relay"]
 __all__ += ids.__all__

@@ -1,313 +1,279 @@
-"""The calls of a reply: when each settles, whether it is whole, and the order in which they are given."""
+"""The calls of a reply, and the operations on them. They settle in any order, and are given in that of their opening."""
 
-import hashlib
-import string
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import NamedTuple
 
 from .._errors import LimitError, ProtocolError
-from .._events import BrokenToolCall, ToolCall
-from .._limits import Limits
-from . import model
-from .arguments import Arguments, find_problem, is_empty_object
+from .._events import ArgumentsDelta, Event, ToolCallStarted
+from .arguments import Arguments, Source, is_empty_object
+from .call import Call, Kind
 from .limits import Budget, limit_error
-from .values import ANY_DEPTH, Object, canonical, dumps, for_user, is_unicode, loads, lossy
+from .notices import call_notices
+from .text import lossy, split_open_pair
+from .values import Object, canonical, digest, dumps, make_id
 
-_ID_DIGITS = string.digits + string.ascii_uppercase + string.ascii_lowercase
 # Gemini can close one call many times. Reading long arguments at each close would take quadratic time.
 _LONGEST_REREAD = 512
 
 
-def digest(*parts: str | int) -> bytes:
-    """SHA-256 over the parts, each behind its length. Lengths and numbers are eight little-endian bytes."""
-    hasher = hashlib.sha256()
-    for part in parts:
-        data = part.to_bytes(8, "little", signed=True) if isinstance(part, int) else part.encode(errors="surrogatepass")
-        hasher.update(len(data).to_bytes(8, "little"))
-        hasher.update(data)
-    return hasher.digest()
+class Given(NamedTuple):
+    """A call's place among the events. It stays a `Call` until they are taken, since a relay may yet refuse it."""
 
-
-def make_id(*parts: str | int) -> str:
-    """Nine letters and digits, which even Mistral accepts."""
-    return "".join(_ID_DIGITS[byte % len(_ID_DIGITS)] for byte in digest(*parts)[:9])
-
-
-@dataclass(eq=False)
-class Call:
-    number: int
-    choice: int
-    wire_index: int | None
-    origin: Object
-    arguments: Arguments
-    state: Literal["open", "whole", "broken", "duplicate"] = "open"
-    id: str = ""
-    raw_name: str = ""
-    outer: Object = field(default_factory=dict)
-    inner: Object = field(default_factory=dict)
-    facts: set[str] = field(default_factory=set)  # Those of `model.Mark`, and `followed`.
-    notices: set[str] = field(default_factory=set)
-    reason: str = ""  # Why it is broken, or will be.
-    # These are set when it settles,
-    source: model.Source = "deltas"
-    text: str = ""
-    # and these once all calls before it have settled too.
-    index: int | None = None
-    has_made_up_id: bool = False
-
-    @property
-    def name(self) -> str:
-        """Without a model's token, as in `read<|channel|>commentary`."""
-        return self.raw_name.partition("<")[0].strip(" \t\r\n\f")
-
-    @property
-    def is_closed(self) -> bool:
-        return "closed" in self.facts or "item_done" in self.facts
-
-    def parse(self) -> Any:
-        """The arguments of a whole call."""
-        return loads(self.text, ANY_DEPTH)
-
-    def to_event(self, id: str) -> ToolCall | BrokenToolCall:
-        index = self.index or 0
-        if self.state == "broken":
-            return BrokenToolCall(index, id, self.name, lossy(self.text), self.choice, self.reason)
-        kind: Literal["function", "custom"] = "custom" if self.arguments.custom else "function"
-        extra = for_user(self.outer | self.inner) if self.outer or self.inner else {}
-        return ToolCall(index, id, self.name, self.text, kind, self.source, self.choice, extra)
+    call: Call
+    notices: frozenset[str]
 
 
 @dataclass
 class _Choice:
     calls: list[Call] = field(default_factory=list)
-    unnumbered: deque[Call] = field(default_factory=deque)
-    ungiven: deque[Call] = field(default_factory=deque)
-    duplicates: int = 0
-    seen: set[bytes] = field(default_factory=set)  # A digest of each whole call.
-    # Open calls that what comes next may show to have ended.
-    closed: dict[int, Call] = field(default_factory=dict)
-    empty: dict[int, Call] = field(default_factory=dict)
+    latest_by_id: dict[str, Call] = field(default_factory=dict)
+    originals: dict[bytes, Call] = field(default_factory=dict)  # The whole calls, by a digest of all they consist of.
+    suspects: int = 0  # The calls that share an ID, and may yet prove to be duplicates.
+    skipped: int = 0  # The duplicates that have left their index to the next call.
+    indexed: int = 0  # One more than the last place that has its index.
+
+
+@dataclass
+class _Preview:
+    pieces_shown: int = 0
+    open_pair: str = ""
+    has_text: bool = False
 
 
 class Calls:
-    """Only this changes a call. Decoders read `all` to route their pieces."""
+    """Only this changes a call. Decoders read the calls to route their pieces."""
 
-    def __init__(self, limits: Limits, budget: Budget, give: Callable[[Call], None], withdrawable: bool) -> None:
+    def __init__(self, budget: Budget, events: list[Event | Given], previews: bool) -> None:
         self.all: list[Call] = []
         self.response_id = ""
-        self._limits = limits
+        self.numbered = 0  # So many calls have settled, and have their index and ID.
+        self.given = 0
+        self._are_withheld = False
         self._budget = budget
-        self._give = give
+        self._events = events
         self._choices: defaultdict[int, _Choice] = defaultdict(_Choice)
-        self.are_withheld = withdrawable
-        self._withdrawn_up_to = 0
+        self._previews: dict[Call, _Preview] | None = {} if previews else None
 
     def of_choice(self, choice: int) -> list[Call]:
         return self._choices[choice].calls
 
-    def expected_index(self, choice: int) -> int:
-        """The index of the choice's latest call, unless an earlier one proves to be a duplicate."""
-        return len(self._choices[choice].calls) - self._choices[choice].duplicates - 1
+    def latest(self, choice: int = 0) -> Call | None:
+        return next(reversed(self._choices[choice].calls), None)
 
-    def open(self, op: model.OpenCall) -> Call:
-        if len(self.all) >= self._limits.calls:
-            raise limit_error(self._limits, "calls")
-        self.confirm_empty(op.choice)
-        call = Call(len(self.all), op.choice, op.index, op.origin, Arguments(op.custom, self._limits.depth))
+    def with_id(self, id: str, choice: int = 0) -> Call | None:
+        return self._choices[choice].latest_by_id.get(id)
+
+    def open(self, choice: int, index: int | None, kind: Kind = "function") -> Call:
+        limits, siblings = self._budget.limits, self.of_choice(choice)
+        if len(self.all) >= limits.calls:
+            raise limit_error(limits, "calls")
+        self.confirm_empty(choice)
+        self.follow(choice)
+        call = Call(len(self.all), choice, len(siblings), kind, Arguments(kind == "custom", limits.depth), index)
         self.all.append(call)
-        self._choices[op.choice].calls.append(call)
-        self._choices[op.choice].unnumbered.append(call)
+        siblings.append(call)
         return call
 
-    def apply(self, op: model.CallOperation) -> None:
-        call = self.all[op.call]
-        if isinstance(op, model.Mark) and op.fact == "incomplete":
-            call.facts.add(op.fact)
-            return self._withdraw(call)
-        if call.state != "open":
+    def label(self, call: Call, id: str, name: str) -> None:
+        """The first ID counts, and the latest name."""
+        if call.is_settled:
             return
-        size, growth = call.arguments.size, 0
-        match op:
-            case model.AddDelta():
-                self._add_delta(call, op.text)
-            case model.SetOpening():
-                call.arguments.set_opening(op.text)
-            case model.SetFinal():
-                if call.arguments.set_final(op.source, op.text):
-                    call.notices.add("final_differs")
-            case model.Label():
-                growth = (0 if call.id else len(op.id)) + (0 if call.raw_name else len(op.name))
-                call.id, call.raw_name = call.id or lossy(op.id), call.raw_name or lossy(op.name)
-            case model.ExtendName():
-                # CPython grows a string in place only while a local variable holds the sole reference to it.
-                name, call.raw_name = call.raw_name, ""
-                name += lossy(op.piece)
-                call.raw_name = name
-                growth = len(op.piece)
-            case model.SetExtra():
-                growth = _update(call.outer, op.outer) + _update(call.inner, op.inner)
-            case model.Mark():
-                self._mark(call, op.fact)
-            case model.Break():
-                call.reason = op.reason
-            case model.NoteCall():
-                call.notices.add(op.code)
-        try:
-            self._budget.charge(growth + call.arguments.size - size)
-        except LimitError:
-            call.reason = "too_large"
-            raise
+        size = len(call.id) + len(call.raw_name)
+        call.raw_name = name or call.raw_name
+        if id and not call.id:
+            choice = self._choices[call.choice]
+            call.id, call.has_namesake = id, id in choice.latest_by_id
+            choice.latest_by_id[id] = call
+            choice.suspects += call.has_namesake
+        self.charge(call, len(call.id) + len(call.raw_name) - size)
 
-    def _add_delta(self, call: Call, text: str) -> None:
-        if text:
+    def extend_name(self, call: Call, piece: str) -> None:
+        # CPython grows a string in place only while a local variable holds the sole reference to it.
+        name, call.raw_name = call.raw_name, ""
+        name += piece
+        call.raw_name = name
+        self.charge(call, len(piece))
+
+    def keep_fields(self, call: Call, outer: Object, inner: Object | None = None) -> None:
+        for kept, fields in () if call.is_settled else ((call.outer, outer), (call.inner, inner or {})):
+            for key, value in fields.items():
+                if value is not None:
+                    growth = len(dumps(value)) + (-len(dumps(kept[key])) if key in kept else len(key))
+                    kept[key] = value
+                    self.charge(call, growth)
+
+    def set_opening(self, call: Call, text: str) -> None:
+        if not call.is_settled:
+            size = call.arguments.size
+            call.arguments.set_opening(text)
+            self.charge(call, call.arguments.size - size)
+
+    def add_delta(self, call: Call, text: str) -> None:
+        if text and not call.is_settled:
+            if call.state == "ended":
+                call.state = "open"
             call.arguments.add(text)
-            call.facts.discard("followed")
-            if call.arguments.are_empty_object:
-                self._choices[call.choice].empty[call.number] = call
+            self.charge(call, 0 if call.arguments.final else len(text))
 
-    def _mark(self, call: Call, fact: str) -> None:
-        was_closed = call.is_closed
-        call.facts.add(fact)
-        if fact == "continuing":
-            call.facts -= {"closed", "followed"}
-        elif fact == "ended":
-            self._settle(call, has_ended=True)
-        elif fact in ("closed", "item_done"):
-            call.facts.discard("continuing")
-            may_read = call.arguments.size <= _LONGEST_REREAD or not (was_closed or "read" in call.facts)
-            call.facts.add("read")
-            if may_read and self._settles_at_close(call):
-                self._settle(call, has_ended=False)
-            else:
-                self._choices[call.choice].closed[call.number] = call
+    def set_final(self, call: Call, source: Source, text: str) -> None:
+        if not call.is_settled:
+            size = call.arguments.size
+            if call.arguments.set_final(source, text):
+                call.notices.add("final_differs")
+            self.charge(call, call.arguments.size - size)
 
-    def _settles_at_close(self, call: Call) -> bool:
-        source, text = call.arguments.winner()
-        if "item_done" in call.facts:
-            is_confirmed = source in ("item_done", "arguments_done")
-            return is_confirmed and (call.arguments.custom or not find_problem(text, self._limits.depth))
-        is_object = not find_problem(text, self._limits.depth)
-        return is_object and not is_empty_object(text) and "needs_clean_end" not in call.facts
+    def charge(self, call: Call, size: int) -> None:
+        """The call has grown by this much."""
+        try:
+            self._budget.charge(size)
+        except LimitError:
+            self.damage(call, "too_large")
+            raise
+        # While a call may yet prove to be a duplicate, the indexes after it are not known.
+        if self._previews is not None:
+            if call in self._previews or (call.raw_name and not self._choices[call.choice].suspects):
+                self._show_progress(call, self._previews)
 
-    def follow(self, choice: int, settles: bool) -> None:
-        closed = self._choices[choice].closed
-        for call in [call for call in closed.values() if call.state == "open" and call.is_closed]:
-            call.facts.add("followed")
-            if settles and ("closed" in call.facts or call.arguments.final):
-                self._settle(call, has_ended=True)
-        if settles:
-            closed.clear()
+    def set_index(self, call: Call, index: int) -> None:
+        call.wire_index = index
+
+    def require_arguments(self, call: Call) -> None:
+        call.needs_arguments |= not call.is_settled
+
+    def spoil(self, call: Call) -> None:
+        call.arguments.is_spoiled = not call.is_settled and not call.arguments.final
+
+    def damage(self, call: Call, reason: str) -> None:
+        if not call.is_settled:
+            call.state, call.reason = "damaged", reason
+
+    def note(self, call: Call, code: str) -> None:
+        if code not in call.notices and call.number < self.given:
+            self._events += call_notices([code], call.index, call.choice)
+        call.notices.add(code)
+
+    def expect_more(self, call: Call) -> None:
+        if call.state == "doubted":
+            self.damage(call, "cut_off")
+        elif call.state != "damaged":
+            call.state = "continuing"
+
+    def close(self, call: Call, *, may_settle: bool = True, in_doubt: bool = False) -> None:
+        """The provider marks the call's end. It settles if it is whole as it stands."""
+        if call.state in ("open", "continuing"):
+            call.state = "doubted" if in_doubt else "closed"
+        if not may_settle or in_doubt or call.state not in ("closed", "ended") or call.waits_for_the_end:
+            return
+        if call.find_problem() or call.arguments.find_problem(call.arguments.winner()[1]):
+            call.waits_for_the_end = len(call.id) + len(call.raw_name) + call.arguments.size > _LONGEST_REREAD
+        else:
+            call.needs_arguments = False
+            self.end(call)
+
+    def end(self, call: Call | None) -> None:
+        """Nothing more of the call can come, so it settles if it has closed."""
+        if call and call.state in ("closed", "ended"):
+            call.settle(at_clean_end=True)
+            self._give()
+
+    def follow(self, choice: int) -> None:
+        """Something has followed the choice's latest call. If that has closed it has ended, unless more of it comes."""
+        if (call := self.latest(choice)) and call.state == "closed":
+            call.state = "ended"
 
     def confirm_empty(self, choice: int) -> None:
-        empty = self._choices[choice].empty
-        for call in empty.values():
-            if call.arguments.are_empty_object:
-                call.facts.add("followed")
-        empty.clear()
+        """Deltas of `{}` are the latest call's arguments, and no placeholder."""
+        call = self.latest(choice)
+        if call and call.state == "open" and not call.arguments.custom and call.arguments.size < _LONGEST_REREAD:
+            call.state = "ended" if is_empty_object(call.arguments.deltas) else "open"
 
-    def withdraw_all(self) -> None:
-        for call in self.all[self._withdrawn_up_to :]:
-            self._withdraw(call)
-        self._withdrawn_up_to = len(self.all)
+    def withhold(self) -> None:
+        """The provider may withdraw calls until it gives a finish reason, so none is given before that."""
+        self._are_withheld = True
 
-    def _withdraw(self, call: Call) -> None:
-        if call.state == "duplicate" or call.reason == "withdrawn":
-            return
-        if call.index is not None and not self.are_withheld:
+    def withdraw(self, call: Call) -> None:
+        if call.number < self.given:
             if call.state == "whole":
-                raise ProtocolError("a call was withdrawn after the stop reason had released it")
-            return
-        if call.state == "whole" and call.index is not None:
-            self._choices[call.choice].seen.discard(_identity(call))
-        call.reason = "withdrawn"
-        if call.state == "open":
-            self._settle(call, has_ended=False)
-        call.state = "broken"
+                raise ProtocolError("a call was withdrawn after a stop reason had released it")
+        elif call.state != "duplicate":
+            if not call.is_settled:
+                call.settle(at_clean_end=False)
+            call.state, call.reason = "broken", "withdrawn"
+            self._give()
+
+    def rename(self, call: Call, id: str) -> None:
+        call.new_id = id
+        if call.id and not call.has_made_up_id:
+            call.notices.add("shared_id")
+
+    def refuse(self, call: Call) -> None:
+        call.state, call.reason = "broken", "refused"
 
     def release(self) -> None:
-        """The calls can no longer be withdrawn."""
-        self.are_withheld = False
-        self._give_ready(self._choices[0])
+        """A finish reason has come, so no call is withdrawn any more."""
+        self._are_withheld = False
+        self._give()
 
-    def settle_all(self, is_clean: Callable[[int], bool]) -> None:
+    def settle_all(self, is_clean: Callable[[Call], bool]) -> None:
+        for call in self.all[self.numbered :]:
+            if not call.is_settled:
+                call.settle(is_clean(call))
         self.release()
-        for call in self.all:
-            if call.state == "open":
-                clean = is_clean(call.choice)
-                self._settle(call, has_ended=clean or "followed" in call.facts)
 
-    def _settle(self, call: Call, has_ended: bool) -> None:
-        call.source, call.text = call.arguments.winner()
-        call.reason = call.reason or self._judge(call, has_ended) or ""
-        call.state = "broken" if call.reason else "whole"
-        if call.name and call.name != call.raw_name:
-            call.notices.add("name_trimmed")
+    def _give(self) -> None:
+        while self.numbered < len(self.all) and self.all[self.numbered].is_settled:
+            self._number(self.all[self.numbered])
+            self.numbered += 1
+        while self.given < self.numbered and not self._are_withheld:
+            call = self.all[self.given]
+            self.given += 1
+            if call.state == "duplicate":
+                continue
+            if self._previews is not None and not self._announce(call, self._previews).has_text and call.text:
+                self._events.append(ArgumentsDelta(call.index, call.choice, call.text))
+            self._events.append(Given(call, frozenset(call.notices)))
+
+    def _number(self, call: Call) -> None:
         choice = self._choices[call.choice]
-        while choice.unnumbered and choice.unnumbered[0].state != "open":
-            position = len(choice.calls) - len(choice.unnumbered) - choice.duplicates
-            self._number(choice, choice.unnumbered.popleft(), position)
-        self._give_ready(choice)
+        choice.suspects -= call.has_namesake
+        if call.state == "whole" and call.id:
+            identity = digest(call.id, call.name, call.text if call.arguments.custom else canonical(call.text))
+            if (original := choice.originals.get(identity)) and original.reason != "withdrawn":
+                call.state = "duplicate"
+                # An index that a preview has shown for a later call can't change, so that leaves a gap.
+                choice.skipped += choice.indexed <= call.place
+                return self.note(original, "duplicate_call")
+            choice.originals[identity] = call
+        if call.state == "whole" and call.needs_arguments:
+            call.state, call.reason = "broken", "ambiguous"
+        if call.name != call.raw_name:
+            call.notices.add("name_trimmed")
+        if call not in (self._previews or ()):
+            self._set_index(call)
+        if not call.id:
+            call.id, call.has_made_up_id = (
+                make_id(self.response_id, call.choice, call.index, call.name, call.text),
+                True,
+            )
 
-    def _judge(self, call: Call, has_ended: bool) -> str | None:
-        """Why the call is broken. If it is not, its `text` is made the arguments to run."""
-        arguments, facts = call.arguments, call.facts
-        if "continuing" in facts:
-            return "cut_off"
-        if not call.name:
-            return "no_name"
-        if "\ufffd" in call.id + call.name:
-            return "invalid_utf8"
-        if "needs_final" in facts and not arguments.final:
-            return "ambiguous"
-        if "needs_arguments" in facts and arguments.is_blank(call.text):
-            return "ambiguous"
-        if "needs_clean_end" in facts and not has_ended:
-            return "cut_off"
-        if arguments.custom:
-            if not is_unicode(call.text):
-                return "invalid_utf8"
-            return None if has_ended or call.is_closed else "cut_off"
-        if arguments.is_blank(call.text) or (is_empty_object(call.text) and not arguments.final):
-            if not has_ended:
-                return "cut_off"
-            call.text = "{}"
-        problem = find_problem(call.text, self._limits.depth)
-        if problem and has_ended and (recovered := arguments.recover(call.text)):
-            code, call.text = recovered
-            call.notices.add(code)
-            return None
-        return problem
+    def _set_index(self, call: Call) -> None:
+        choice = self._choices[call.choice]
+        call.index, choice.indexed = call.place - choice.skipped, max(choice.indexed, call.place + 1)
 
-    def _number(self, choice: _Choice, call: Call, index: int) -> None:
-        call.index = index
-        choice.ungiven.append(call)
-        if call.state == "whole" and not call.id:
-            call.id = make_id(self.response_id, call.choice, index, call.name, call.text)
-            call.has_made_up_id = True
-        elif call.state == "whole":
-            identity = _identity(call)
-            if identity in choice.seen:
-                call.state, call.notices = "duplicate", {"duplicate_call"}
-                choice.duplicates += 1
-            choice.seen.add(identity)
+    def _announce(self, call: Call, previews: dict[Call, _Preview]) -> _Preview:
+        if call not in previews:
+            if not call.is_settled:
+                self._set_index(call)
+            previews[call] = _Preview()
+            self._events.append(ToolCallStarted(call.index, call.choice, call.name))
+        return previews[call]
 
-    def _give_ready(self, choice: _Choice) -> None:
-        while choice.ungiven and not self.are_withheld:
-            self._give(choice.ungiven.popleft())
-
-
-def _identity(call: Call) -> bytes:
-    """What a whole call has in common with its duplicates."""
-    return digest(call.id, call.name, call.text if call.arguments.custom else canonical(call.text))
-
-
-def _update(kept: Object, fields: Object) -> int:
-    """Keeps the fields that are not null, and returns by how much `kept` has grown."""
-    growth = 0
-    for key, value in fields.items():
-        if value is not None:
-            growth += len(dumps(value)) + (-len(dumps(kept[key])) if key in kept else len(key))
-            kept[key] = value
-    return growth
+    def _show_progress(self, call: Call, previews: dict[Call, _Preview]) -> None:
+        preview, pieces = self._announce(call, previews), call.arguments.pieces
+        text, preview.open_pair = split_open_pair(preview.open_pair + "".join(pieces[preview.pieces_shown :]))
+        preview.pieces_shown = len(pieces)
+        if text:
+            preview.has_text = True
+            self._events.append(ArgumentsDelta(call.index, call.choice, lossy(text)))

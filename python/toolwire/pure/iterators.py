@@ -10,7 +10,7 @@ from .._on_call import OnCall
 from .._sources import open_chunks
 from .assembler import Assembler
 from .framing.standard import FrameParser
-from .relaying import Relay
+from .relaying.relay import Relay
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer

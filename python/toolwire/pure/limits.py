@@ -19,11 +19,19 @@ class Budget:
     """The one account of buffered text, shared by calls, the turn and a relay. It counts characters for bytes."""
 
     def __init__(self, limits: Limits) -> None:
-        self._limits = limits
+        self.limits = limits
         self._used = 0
 
     def charge(self, size: int) -> None:
         """Counts `size` in, or out if it is negative."""
         self._used += size
-        if size > 0 and self._used > self._limits.buffered_bytes:
-            raise limit_error(self._limits, "buffered_bytes")
+        if size > 0:
+            self.check()
+
+    def hold(self, size: int) -> None:
+        """Like `charge`, for a relay, which must not be stopped in the middle of a frame. It checks after each."""
+        self._used += size
+
+    def check(self) -> None:
+        if self._used > self.limits.buffered_bytes:
+            raise limit_error(self.limits, "buffered_bytes")

@@ -3,13 +3,15 @@
 import base64
 import struct
 from collections.abc import Iterator
+from contextlib import suppress
 from zlib import crc32
 
 from ..._errors import ProtocolError, TruncatedError
 from ..._limits import Limits
 from ..limits import limit_error
-from ..values import JsonError, as_object, decode, encode, loads
-from .frame import RawFrame
+from ..text import decode
+from ..values import JsonError, Object, as_object, as_text, encode, loads, without
+from .frame import Kind, RawFrame
 
 _PRELUDE = struct.Struct(">III")
 _SMALLEST_MESSAGE = _PRELUDE.size + 4
@@ -30,10 +32,10 @@ class EventStreamReader:
             size, headers_size, checksum = _PRELUDE.unpack_from(self._unread)
             if checksum != crc32(self._unread[:8]):
                 raise ProtocolError("the lengths of a binary message fail their checksum")
-            if size < _SMALLEST_MESSAGE + headers_size:
-                raise ProtocolError("a binary message declares a length that no message can have")
             if size > self._limits.frame_bytes:
                 raise limit_error(self._limits, "frame_bytes")
+            if size < _SMALLEST_MESSAGE + headers_size:
+                raise ProtocolError("a binary message declares a length that no message can have")
             if len(self._unread) < size:
                 return
             raw = bytes(self._unread[:size])
@@ -49,21 +51,37 @@ class EventStreamReader:
         return iter(())
 
     def _to_frame(self, raw: bytes, headers: dict[bytes, str], payload: bytes) -> RawFrame:
-        kind, event = headers.get(b":message-type"), headers.get(b":event-type", "")
-        if kind == "exception":
-            return RawFrame("exception", payload, raw, headers.get(b":exception-type", ""), standard=True)
-        if kind == "error":
-            message = encode({"message": headers.get(b":error-message", "")})
-            return RawFrame("exception", message, raw, headers.get(b":error-code", ""), standard=True)
-        if not self._in_chunks:
-            return RawFrame("data", payload, raw, event, standard=True)
-        if event != "chunk":
-            return RawFrame("filler", raw=raw)
-        try:
-            text = as_object(loads(decode(payload), self._limits.depth))["bytes"]
-            return RawFrame("data", base64.b64decode(text, validate=True), raw, standard=True)
-        except (JsonError, KeyError, TypeError, ValueError):
-            raise ProtocolError("a chunk has no base64 under `bytes`") from None
+        kind: Kind = "data"
+        event = headers.get(b":event-type", "")
+        if headers.get(b":message-type") in ("exception", "error"):
+            kind, payload = "error", encode(_read_exception(headers, _read_object(payload)))
+        elif self._in_chunks and event == "chunk":
+            event, payload = "", open_chunk(_read_object(payload))
+        elif self._in_chunks:
+            kind = "filler"
+        return RawFrame(kind, payload, raw, event, standard=True, binary=True)
+
+
+def open_chunk(chunk: Object) -> bytes:
+    """The model's own event, which InvokeModelWithResponseStream sends as `{"bytes": "<base64>"}`."""
+    if type(text := chunk.get("bytes")) is str:
+        with suppress(ValueError):
+            return base64.b64decode(text, validate=True)
+    raise ProtocolError("a chunk has no base64 under `bytes`")
+
+
+def _read_object(payload: bytes) -> Object:
+    try:
+        return as_object(loads(decode(payload)))
+    except JsonError:
+        return {}
+
+
+def _read_exception(headers: dict[bytes, str], fields: Object) -> Object:
+    """An exception as the JSON of an error."""
+    fields = without(fields, "error")
+    message = as_text(fields.get("message") or fields.get("Message")) or headers.get(b":error-message", "")
+    return fields | {"type": headers.get(b":exception-type") or headers.get(b":error-code", ""), "message": message}
 
 
 def _read_headers(data: bytes) -> dict[bytes, str]:

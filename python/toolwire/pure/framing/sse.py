@@ -6,12 +6,14 @@ from dataclasses import dataclass, field
 
 from ..._limits import Limits
 from ..limits import limit_error
-from ..values import SPACE, Brackets
+from ..syntax import SPACE, Brackets
+from ..text import lossy
 from .frame import Kind, RawFrame
 
 BOM = "\ufeff".encode()
 LINE_END = re.compile(rb"\r\n?|\n")
 _USUAL_FRAME = re.compile(rb"(?:event: (.*)\n)?data: (.*)\n\n")
+_DATA_LINE = re.compile(rb"(?<![^\r\n])data:[^\r\n]*")
 _SPACE = SPACE.encode()
 
 
@@ -23,8 +25,13 @@ def split_field(line: bytes) -> tuple[bytes, bytes]:
 
 def write_frame(event: str, payload: bytes) -> bytes:
     # A name comes from the stream, so it could hold a line break.
-    event_line = b"event: %b\n" % event.encode() if event and event.isprintable() else b""
+    event_line = b"event: %b\n" % re.sub(rb"[\r\n]", b" ", lossy(event).encode()) if event else b""
     return b"%bdata: %b\n\n" % (event_line, payload)
+
+
+def replace_payload(raw: bytes, payload: bytes) -> bytes:
+    """A frame with one `data` line, and all its other lines as they were."""
+    return _DATA_LINE.sub(lambda _: b"data: " + payload, raw)
 
 
 @dataclass

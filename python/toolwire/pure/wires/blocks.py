@@ -1,103 +1,135 @@
 """What Anthropic, Converse and Interactions share: numbered blocks that start, get deltas and stop."""
 
-from collections.abc import Generator
 from dataclasses import dataclass, field
-from itertools import count
-from typing import Any
+from typing import Any, Literal
 
 from ..._errors import ProtocolError
-from ..._limits import Limits
-from .. import model
 from ..arguments import find_problem
-from ..calls import Call, Calls
-from ..values import SPACE, Object, dumps, join, loads
-from .decoding import Decoder, Operations, arguments_text, read_index
+from ..call import Call
+from ..reply import Reply
+from ..step import BlockFrame, Stage, Step
+from ..syntax import SPACE
+from ..text import join
+from ..values import Object, dumps, loads, without
+from .decoding import Decoder, arguments_text, label
 
-_KEYS_OF_A_BLOCK = 32  # What an open block counts as, however little it holds.
+_SMALLEST_BLOCK = 64  # What an open block counts as, however little it holds.
 
 
-@dataclass
+@dataclass(slots=True)
 class Block:
-    """An open block that is no call. An `item` is a tool that the provider runs, which is given when it stops."""
+    """An open block that is no call. A `tool` is the block of a tool that the provider runs, given when it stops."""
 
-    number: int
-    item: Object | None = None
+    id: int
+    tool: Object | None
     input: list[str] = field(default_factory=list)
-    size: int = _KEYS_OF_A_BLOCK
-
-    def hold(self, size: int) -> model.Hold:
-        self.size += size
-        return model.Hold(size)
+    size: int = 0
 
 
 class BlockDecoder(Decoder):
-    def __init__(self, calls: Calls, limits: Limits) -> None:
-        super().__init__(calls, limits)
-        self.blocks: dict[int, Block | Call] = {}
-        self._latest_index = 0
-        self._numbers = count()
+    """Where a method takes an `index`, None stands for that of the latest block."""
 
-    def index_of(self, given: Any) -> int:
-        """A frame with no index is about the latest block."""
-        index = read_index(given)
-        return self._latest_index if index is None else index
+    call_keys: tuple[str, str]  # Those of a call's ID and its arguments.
+    known_keys: tuple[str, ...] = ("type", "name")
 
-    def start_call(self, index: int, origin: Object, id: str, name: str, extra: Object, opening: Any) -> Operations:
-        yield from self._vacate(index)
-        yield model.Follow()
-        yield model.OpenCall(0, index, origin)
-        call = self.blocks[index] = self.latest
-        yield model.Label(call.number, id, name)
-        yield model.SetExtra(call.number, extra)
-        yield model.SetOpening(call.number, arguments_text(opening))
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self.block_count = 0
+        self._blocks: dict[int, Block] = {}
+        self._calls: dict[int, Call] = {}  # A call stays after its stop, as more of it must not pass for anything else.
+        self._latest = 0
 
-    def start_block(self, index: int, item: Object | None = None) -> Generator[model.Operation, None, Block]:
-        yield from self._vacate(index)
-        if self.calls.all and not self.latest.is_closed and self.latest.arguments.have_closed():
-            yield model.Mark(self.latest.number, "closed")
-        yield model.Follow()
-        block = self.blocks[index] = Block(next(self._numbers), item)
-        yield model.InBlock(block.number, index, "start")
-        yield model.Hold(block.size)
-        if item is not None:
-            yield block.hold(len(dumps(item)))
+    def block_at(self, index: int | None) -> Block | None:
+        return self._blocks.get(self._latest if index is None else index)
+
+    def call_at(self, index: int | None) -> Call | None:
+        return self._calls.get(self._latest if index is None else index)
+
+    def hold(self, block: Block, size: int) -> None:
+        block.size += size
+        self.reply.budget.charge(size)
+
+    def _vacate(self, index: int | None) -> None:
+        self._latest = self._latest if index is None else index
+        self._calls.pop(self._latest, None)
+        if block := self._blocks.pop(self._latest, None):
+            self.reply.budget.charge(-block.size)
+
+    def start_call(self, step: Step, index: int | None, header: Object, stage: Stage = "header") -> None:
+        self.calls.end(self.calls.latest())
+        self._vacate(index)
+        call = self._calls[self._latest] = self.reply.open_call(0, index)
+        self.touch(step, call, stage)
+        self.read_header(call, header)
+
+    def read_header(self, call: Call, header: Object) -> None:
+        id_key, arguments_key = self.call_keys
+        self.calls.label(call, label(header.get(id_key)), label(header.get("name")))
+        self.calls.keep_fields(call, without(header, *self.call_keys, *self.known_keys))
+        self.calls.set_opening(call, arguments_text(header.get(arguments_key)))
+
+    def start_block(self, step: Step, index: int | None, tool: Object | None = None) -> Block:
+        self._vacate(index)
+        return self._open(step, index, "given", tool)
+
+    def _open(self, step: Step, index: int | None, start: Literal["given", "implied"], tool: Object | None) -> Block:
+        if call := self.calls.latest():
+            # Some servers never stop a call's block, and clients lose arguments that come after another block's start.
+            if call.state == "open" and call.arguments.have_closed():
+                self.calls.close(call, may_settle=False)
+            self.calls.end(call)
+        block = self._blocks[self._latest if index is None else index] = Block(self.block_count, tool)
+        self.block_count += 1
+        step.block, step.calls = BlockFrame(block.id, index, start), None
+        self.hold(block, _SMALLEST_BLOCK + (len(dumps(tool)) if tool else 0))
+        self.reply.keep(block.id, {})
         return block
 
-    def _vacate(self, index: int) -> Operations:
-        self._latest_index = index
-        if isinstance(block := self.blocks.pop(index, None), Block):
-            yield model.Hold(-block.size)
+    def continue_block(self, step: Step, index: int | None, implied_piece: Object | None = None) -> Block:
+        """The block that a delta or a stop is about. If it never started it does so now, with that piece of turn."""
+        if block := self.block_at(index):
+            step.block = BlockFrame(block.id, index)
+            return block
+        block = self._open(step, index, "implied", None)
+        self.reply.keep(block.id, implied_piece or {})
+        return block
 
-    def add_input(self, index: int, piece: Any) -> Operations:
-        block, text = self.blocks.get(index), arguments_text(piece)
-        if isinstance(block, Call) and block.state == "open":
-            yield model.AddDelta(block.number, text)
-        elif isinstance(block, Block) and block.item is not None:
-            yield model.InBlock(block.number, index, "delta")
-            block.input.append(text)
-            yield block.hold(len(text))
+    def add_input(self, step: Step, index: int | None, piece: Any, stage: Stage = "arguments") -> None:
+        block, call, text = self.block_at(index), self.call_at(index), arguments_text(piece)
+        if block and block.tool is not None:
+            self.continue_block(step, index).input.append(text)
+            self.hold(block, len(text))
+        elif call and not call.is_settled:
+            self.touch(step, call, stage)
+            self.calls.add_delta(call, text)
         elif text.strip(SPACE):
             raise ProtocolError("arguments arrived for a block that is not open")
         else:
-            yield model.MentionCall()
+            step.touch()
 
-    def stop_block(self, index: int, withdrawn: bool = False) -> Generator[model.Operation, None, Block | None]:
-        """Returns the block that has stopped, unless that is a call."""
-        block = self.blocks.get(index)
-        if isinstance(block, Block):
-            del self.blocks[index]
-            yield model.InBlock(block.number, index, "withdrawn" if withdrawn else "stop")
-            yield model.Hold(-block.size)
-            return block
-        if block is None:
-            yield model.MentionCall()  # So it is not relayed: its index may have gone to a call.
-        else:
-            yield model.Mark(block.number, "incomplete" if withdrawn else "closed")
-        return None
+    def stop_block(self, step: Step, index: int | None, incomplete: bool = False) -> Block | None:
+        """Returns the block if it is a provider-run tool's, and whole."""
+        if call := self.call_at(index):
+            self.touch(step, call, "incomplete" if incomplete else "stop")
+            self.calls.withdraw(call) if incomplete else self.calls.close(call)
+            return None
+        block = self.continue_block(step, index)
+        assert step.block
+        step.block.stops, step.block.incomplete = True, incomplete
+        del self._blocks[self._latest if index is None else index]
+        self.reply.budget.charge(-block.size)
+        if incomplete:
+            self.reply.keep(block.id, None)
+        if block.tool is None:
+            return None
+        text = join(block.input).strip(SPACE)
+        if incomplete or (text and find_problem(text, self.reply.limits.depth)):
+            self.reply.note("incomplete_item")
+            return None
+        if text:
+            block.tool = block.tool | {self.call_keys[1]: loads(text)}
+        return block
 
-    def with_input(self, item: Object, pieces: list[str], key: str) -> Object | None:
-        """The item with its streamed input under `key`, or None if that is no object."""
-        text = join(pieces)
-        if not text.strip(SPACE):
-            return item
-        return None if find_problem(text, self.limits.depth) else item | {key: loads(text, self.limits.depth)}
+    def give_tool(self, block: Block, kind: str, tool: Any) -> None:
+        self.reply.add_item(kind, tool)
+        self.reply.keep(block.id, {"whole": tool})

@@ -1,19 +1,23 @@
-"""What decoders share. A decoder says what a frame means; it may read the calls, but never changes them."""
+"""What decoders share. A decoder says what a frame means, by calling the operations of its `Reply` and `Calls`."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import Any, NamedTuple, TypeAlias
 
-from ..._errors import ProtocolError, ProviderError, provider_error
-from ..._events import Item
-from ..._limits import Limits
-from .. import model
-from ..calls import Call, Calls
+from ..._errors import ProtocolError, provider_error
+from ..._events import Reason
+from ..call import Call
 from ..framing.frame import RawFrame
-from ..values import Number, Object, as_integer, as_object, dumps, for_user, lossy
+from ..reply import Reply
+from ..step import Stage, Step
+from ..text import lossy
+from ..values import Number, Object, as_integer, as_object, as_text, dumps, encode, for_user
 
-Operations: TypeAlias = Iterator[model.Operation]
-DONE = "[DONE]"
+# A relay's own errors have this member, so that a reader behind it does not take a sent `{}` for a placeholder.
+SENT_CALLS_ARE_WHOLE = "sent_calls_are_whole"
+
+Unfolded: TypeAlias = Iterable[RawFrame] | None
+_NUMBER_TYPES = frozenset([int, float, Number])
 
 
 class Tokens(NamedTuple):
@@ -24,61 +28,73 @@ class Tokens(NamedTuple):
     reasoning: int
 
 
-class Decoder(ABC):
-    def __init__(self, calls: Calls, limits: Limits) -> None:
-        self.calls = calls
-        self.limits = limits
+class Reported(Exception):
+    """The provider has reported this error value."""
 
-    def unfold(self, frame: RawFrame, payload: Object) -> Iterable[Object | str] | None:
-        """For a whole reply, the payloads that a stream would have had, to be read in its place."""
-        return None
+    def __init__(self, error: Any) -> None:
+        self.fault = provider_error(for_user(error))
+        self.vouches = as_object(error).get(SENT_CALLS_ARE_WHOLE) is True
+
+
+class Decoder(ABC):
+    def __init__(self, reply: Reply) -> None:
+        self.reply = reply
+        self.calls = reply.calls
 
     @abstractmethod
-    def read(self, frame: RawFrame, payload: Object) -> Operations:
-        """Each operation is applied before the next is asked for. A fault is raised."""
+    def read(self, step: Step) -> Unfolded:
+        """Raises any fault. For a whole reply it returns the frames of a stream, to be read in its place."""
 
     @staticmethod
     @abstractmethod
     def tokens(usage: Object) -> Tokens: ...
 
-    @property
-    def latest(self) -> Call:
-        return self.calls.all[-1]
+    def touch(self, step: Step, call: Call, stage: Stage = "arguments") -> None:
+        step.touch(call, stage)
+        if stage not in ("stop", "incomplete"):
+            self.reply.reopen(call.choice)
+
+    def set_usage(self, step: Step, usage: Any) -> None:
+        """A usage object counts only if it holds a figure."""
+        if type(usage) is dict and not _NUMBER_TYPES.isdisjoint(map(type, usage.values())):
+            self.reply.usage, step.has_usage = usage, True
+
+    def set_reason(self, step: Step, choice: int, reason: Reason, holder: Object, key: str) -> None:
+        step.reasons += ((choice, holder, key),)
+        self.reply.set_reason(choice, reason, holder[key])
 
 
-class VouchingError(ProviderError):
-    """The error of a relay that had sent only whole calls. Users are given a plain `ProviderError`."""
+def as_frame(payload: Object, event: str = "") -> RawFrame:
+    return RawFrame("data", encode(payload), event=event)
 
 
-def reported(error: Any) -> ProviderError:
-    """The fault that a provider's error value stands for."""
-    fault = provider_error(for_user(error))
-    if as_object(error).get(model.SENT_CALLS_ARE_WHOLE) is True:
-        return VouchingError(fault.message, fault.type, fault.code)
-    return fault
-
-
-def described(message: str, kind: str | None = None) -> ProviderError:
+def described(message: str, kind: str | None = None) -> Reported:
     """A provider's fault that came as words, not as an error object."""
-    return provider_error({"message": lossy(message), "type": kind, "code": kind})
+    return Reported({"message": message, "type": kind, "code": kind})
 
 
-def check_for_error(frame: RawFrame, payload: Object, body: Any) -> None:
+def check_for_error(step: Step, body: Any) -> None:
     """Raises the error that a payload is, if it is one. `body` is the member that marks it as its wire's."""
+    frame, payload = step.frame, step.payload
     if payload.get("error"):
-        raise reported(payload["error"])
+        raise Reported(payload["error"])
     if body == "error" or frame.kind == "error" or frame.event == "error":
-        raise reported(payload)
+        raise Reported(payload)
     # The errors of vLLM and Mistral, and those that web frameworks and proxies answer with.
     if body is None:
         has_words = type(payload.get("message")) is str or payload.get("detail")
         if "error" in (payload.get("object"), payload.get("type")) or (frame.kind == "bare" and has_words):
-            raise reported(payload)
+            raise Reported(payload)
 
 
-def event_type(frame: RawFrame, payload: Object, key: str = "type") -> str:
-    kind = payload.get(key)
-    return kind if type(kind) is str else frame.event
+def event_type(step: Step, key: str = "type") -> str:
+    kind = step.payload.get(key)
+    return kind if type(kind) is str else step.frame.event
+
+
+def label(value: Any) -> str:
+    """An ID or a name."""
+    return lossy(as_text(value)) if value else ""
 
 
 def read_index(index: Any) -> int | None:
@@ -93,16 +109,6 @@ def arguments_text(arguments: Any) -> str:
     if type(arguments) is str:
         return arguments
     return "" if arguments is None else dumps(arguments)
-
-
-def add_item(kind: str, item: Object, needs_result: bool = False) -> model.AddItem:
-    return model.AddItem(Item(lossy(kind), lossy(dumps(item)), needs_result))
-
-
-def set_usage(usage: Any) -> Operations:
-    """A usage object counts only if it holds a figure."""
-    if type(usage) is dict and any(type(figure) in (int, float, Number) for figure in usage.values()):
-        yield model.SetUsage(usage)
 
 
 def count(usage: Any, *keys: str) -> int:

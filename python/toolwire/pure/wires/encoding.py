@@ -1,44 +1,52 @@
-"""What encoders share. An encoder only spells: the scheduler decides what is sent, and when."""
+"""What encoders share. An encoder only spells: the relay decides what is sent, and when."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias
 
-from .. import model
-from ..calls import Call
+from ..._errors import LimitError, ProtocolError, ProviderError, StreamError
+from ..call import Call
+from ..framing.frame import RawFrame
 from ..reply import Reply
-from ..values import Object
+from ..step import BlockFrame, Stage, Step
+from ..values import Object, as_list, as_text, dumps, encode, loads, without
+from .decoding import SENT_CALLS_ARE_WHOLE
 
-_FAULTS = {
-    "cut_off": "were cut off",
-    "invalid_json": "were not one valid JSON object",
-    "invalid_utf8": "were not valid Unicode",
-    "ambiguous": "could be read in more than one way",
-    "too_deep": "were nested too deeply",
-    "too_large": "were too large",
-}
+Events: TypeAlias = list[Object]
+LONGEST_REPEATED = 512  # Nothing longer is repeated in each new event, since that would multiply the output.
 
 
 @dataclass(eq=False)
 class Outgoing:
-    """A call on its way to the client."""
+    """A call as the client gets it."""
 
     call: Call
-    id: str = ""  # The ID that is sent.
-    name: str = ""
-    position: int | None = None  # Its index in the output, once its header is out.
-    item_id: str = ""
-    frames: dict[str, Object] = field(default_factory=dict)  # What the encoder keeps of the call's own frames.
+    arguments: str = ""  # The whole arguments, or the sentence that stands in for them.
+    index: int = 0
+    members: dict[Stage, Object] = field(default_factory=dict)  # The unknown ones of the provider's events.
 
-    @property
-    def arguments(self) -> str:
-        """The whole arguments, or the sentence that tells the model what was wrong with them."""
-        if self.call.state == "whole":
-            return self.call.text
-        if self.call.reason in _FAULTS:
-            return f"The arguments of this call {_FAULTS[self.call.reason]}, so it was not run."
-        return "This call was withdrawn, so it was not run."
+    def unknown(self, stage: Stage | None) -> Object:
+        return self.members.get(stage, {}) if stage else {}
+
+    def has_labels(self, id: Any, name: Any) -> bool:
+        return (id, name) == (self.call.sent_id, self.call.name)
+
+    def has_object(self, arguments: Any) -> bool:
+        return type(arguments) is dict and dumps(arguments) == self.arguments
+
+    def parse(self) -> Any:
+        return loads(self.arguments)
+
+
+class Placed(NamedTuple):
+    """A frame of a block that is no call, with the client's index for the block."""
+
+    block: BlockFrame
+    position: int
+    is_last: bool  # No block has started after it.
+    was_withheld: bool  # Its start was kept back for the hook.
 
 
 class Failure(NamedTuple):
@@ -46,95 +54,179 @@ class Failure(NamedTuple):
 
     code: str
     message: str
+    follows_calls: bool = False
 
+    @classmethod
+    def of(cls, fault: StreamError) -> "Failure":
+        codes = {ProviderError: "provider_error", ProtocolError: "protocol_error", LimitError: "limit_exceeded"}
+        return cls(codes.get(type(fault), "stream_truncated"), str(fault))
 
-# The call that a whole reply's object opened, or None if that object is to be removed.
-FindCall: TypeAlias = Callable[[Any], Outgoing | None]
+    @property
+    def is_refusal(self) -> bool:
+        return self.code == "tool_call_refused"
+
+    def fields(self, **more: Any) -> Object:
+        return {"message": self.message, **more} | ({SENT_CALLS_ARE_WHOLE: True} if self.follows_calls else {})
+
+    def openai_fields(self) -> Object:
+        return self.fields(type="permission_error" if self.is_refusal else "server_error", code=self.code, param=None)
 
 
 class Encoder(ABC):
-    has_headers = True
-    counts_from_zero = False
-    reads_only_data = False  # The SDK takes any line but `data: ` for JSON.
-    quotes_sentence = False  # The arguments must be JSON, so the sentence is sent as a string.
+    # Only `calls` have indexes, from 0 in each choice; or each block's is its `position` in a list, or is `unique`.
+    indexing: Literal["calls", "position", "unique"] = "unique"
+    splits_calls = True  # A call's header and its arguments can go in frames of their own.
+    quotes_sentence = False  # Its SDK parses arguments as they come, so the sentence must be a JSON string.
+    takes_comments = True
+    skips_pings = False  # Its SDK passes over a `ping` without parsing it.
+    stops_are_final = True  # No frame is about a block after its stop.
+    resumes_unasked = False  # Its clients resume a stream by themselves, unless they are sent an error.
+    rebuilt_members: tuple[str, ...] = ()  # Those of a call's events that are written anew. Any other is kept.
+    type_key = ""  # The member that an event's name stands in, if it has one.
 
     def __init__(self, reply: Reply, screened: bool) -> None:
         self.reply = reply
         self.screened = screened
-        self.sent: list[Outgoing] = []
-        self.added_fields = False
 
-    def observe(self, step: model.Step) -> None:  # noqa: B027
-        """Sees every payload first."""
+    def to_frame(self, event: Object) -> tuple[str, bytes]:
+        """A new event's name and payload."""
+        return as_text(event.get(self.type_key)), encode(event)
 
-    def keep(self, out: Outgoing, step: model.Step) -> None:  # noqa: B027
-        """Sees each frame of a call, to keep what its rebuilt events need."""
+    def new_name(self, step: Step, is_error: bool) -> str | None:
+        """The name to frame a payload anew under, if a client would trip on its framing."""
+        return None if step.frame.standard else step.frame.event
 
-    def without_calls(self, step: model.Step) -> Object | None:
-        """What else a frame that holds part of a call has for the client."""
-        return None
+    @abstractmethod
+    def adapt(self, step: Step, placed: Placed | None) -> Events:
+        """Changes a frame that will pass as its client needs it. Returns the events that must come before it."""
 
-    def waits_for_calls(self, payload: Object) -> bool:
-        """Whether a payload with no finish reason must follow the calls all the same."""
+    def see_call_frame(self, step: Step) -> Events:
+        return []
+
+    def has_content(self, payload: Object) -> bool:
+        """Whether a frame has anything for the client besides calls, a finish reason and usage."""
         return False
 
     @abstractmethod
-    def adapt(self, step: model.Step, block: model.InBlock | None, position: int | None) -> list[Object]:
-        """The events to send for a frame that holds no call: its own payload if that needs no change."""
+    def place_calls(self, step: Step, calls: list[Outgoing]) -> None:
+        """Changes a payload so that a client finds just these calls in it, wherever it looks."""
 
-    @abstractmethod
-    def header(self, out: Outgoing) -> list[Object]: ...
+    def holds_exactly(self, payload: Object, calls: list[Outgoing]) -> bool:
+        return False
 
-    @abstractmethod
-    def delta(self, out: Outgoing, text: str) -> list[Object]: ...
-
-    @abstractmethod
-    def stop(self, out: Outgoing) -> list[Object]: ...
-
-    @abstractmethod
-    def heartbeat(self, choice: int) -> list[Object]:
-        """An event that says nothing, for when no header is out."""
-
-    @abstractmethod
-    def error(self, failure: Failure, marks: Object) -> list[Object]:
-        """The wire's error, with `marks` among its fields."""
-
-    def event_name(self, payload: Object) -> str:
-        """The name on a payload's `event` line, on the wires that have one."""
-        return ""
-
-    def before_held_frames(self, held: list[model.Step]) -> list[Object]:
-        """What a sound end still lacks once the calls are out."""
+    def client_tools(self, payload: Object) -> list[Object]:
+        """The finished built-in tools in a payload that the client would run."""
         return []
 
-    def before_done(self) -> list[Object]:
+    def holds_cut_tool(self, payload: Object) -> bool:
+        return False
+
+    @abstractmethod
+    def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events: ...
+
+    @abstractmethod
+    def delta(self, out: Outgoing, text: str, stage: Stage | None) -> Events:
+        """With no `stage`, the delta stands for none of the provider's."""
+
+    def final(self, out: Outgoing) -> Events:
         return []
 
-    def after_provider_error(self, step: model.Step) -> list[Object]:
+    @abstractmethod
+    def stop(self, out: Outgoing) -> Events: ...
+
+    @abstractmethod
+    def keep_alive(self, choice: int) -> Events:
+        """An event that tells the client nothing."""
+
+    def agreed_reason(self, choice: int, has_whole_calls: bool) -> str | None:
+        """The finish reason of a choice with calls, unless it is the provider's word."""
+        return None
+
+    def reason(self, choice: int, word: str | None, usage: Object | None) -> Events:
+        """A finish reason with the usage, or with no `word` the usage alone."""
         return []
 
-    def number(self, events: list[Object]) -> list[Object]:
-        """The events as they are sent, in this order."""
-        return events
+    def adapt_last(self, step: Step, calls: list[Outgoing]) -> None:
+        """Makes the terminal event, or an error, agree with the calls that were sent."""
+        self.place_calls(step, [])
 
-    @property
-    def has_sent_calls(self) -> bool:
-        return any(out.call.reason != "withdrawn" for out in self.sent)
+    def terminal(self, calls: list[Outgoing]) -> Events:
+        """The end of a stream that has ended well with no terminal event."""
+        return []
+
+    def error(self, failure: Failure) -> Events:
+        """The wire's error in SSE."""
+        return []
+
+    def after_error(self, failure: Failure) -> Events:
+        """What has to follow any error, ours or the provider's."""
+        return []
+
+    def may_follow_error(self, step: Step) -> bool:
+        return True
+
+    def takes_done(self, done: RawFrame) -> bool:
+        return True
+
+    def is_unfinished(self, reply: Object) -> bool:
+        """Whether a whole reply is still being written, or was cancelled."""
+        return False
+
+    def report_lost_calls(self, step: Step, choices: set[int]) -> None:  # noqa: B027
+        """Marks a whole reply from which calls of these choices had to be left out."""
+
+    def reply_around(self, entry: Object) -> Object | None:
+        """If `entry` is a stored item or message, a whole reply that holds it."""
+        return None
 
 
-def with_member(payload: Object, key: str, value: Any) -> Object:
-    """The payload itself if it has this member already, so that its bytes can pass."""
-    current = payload.get(key)
-    is_same = current is value or (type(current) in (int, str) and current == value)
-    return payload if is_same else payload | {key: value}
+def by_choice(calls: Iterable[Outgoing]) -> defaultdict[int, deque[Outgoing]]:
+    queues = defaultdict[int, deque[Outgoing]](deque)
+    for out in calls:
+        queues[out.call.choice].append(out)
+    return queues
 
 
-def mend_list(holder: Object, key: str, is_call: Callable[[Object], bool], mend: Callable[[Object], bool]) -> None:
-    """Mends each call in a list in place, and removes those for which `mend` is false."""
-    if type(entries := holder.get(key)) is list:
-        entries[:] = [entry for entry in entries if type(entry) is not dict or not is_call(entry) or mend(entry)]
+def place_in_list(
+    step: Step,
+    entries: Any,
+    calls: deque[Outgoing],
+    is_call: Callable[[Any], bool],
+    write: Callable[[Any, Outgoing], Object],
+) -> None:
+    """Each call in a list makes way for the next of `calls`. `write` returns the entry itself if it is that call."""
+    placed = [
+        write(entry, calls.popleft()) if is_call(entry) else entry
+        for entry in as_list(entries)
+        if calls or not is_call(entry)
+    ]
+    if [*map(id, placed)] != [*map(id, as_list(entries))]:
+        entries[:], step.is_changed = placed, True
 
 
-def arguments_value(out: Outgoing) -> Any:
-    """The arguments for a wire that has them as JSON, not as text."""
-    return out.call.parse() if out.call.state == "whole" else out.arguments
+def clear_members(step: Step, *keys: str) -> None:
+    for key in keys:
+        step.set(step.payload, key, None)
+
+
+class Envelope:
+    """The members of a provider's chunk that each new chunk repeats, on the wires whose chunks are all alike."""
+
+    def __init__(self, *left_out: str) -> None:
+        self.members: Object | None = None
+        self._left_out = left_out
+
+    def keep(self, chunk: Object) -> None:
+        """Takes the members that fit from the first chunk."""
+        if self.members is None:
+            self.members, room = {}, LONGEST_REPEATED
+            for key, value in without(chunk, *self._left_out).items():
+                if (size := len(encode({key: value})) - 1) <= room:
+                    self.members[key], room = value, room - size
+
+    def fits(self, chunk: Object) -> bool:
+        members = without(chunk, *self._left_out)
+        return members == self.members or len(encode(members)) - 1 <= LONGEST_REPEATED
+
+    def around(self, fields: Object) -> Object:
+        return (self.members or {}) | fields

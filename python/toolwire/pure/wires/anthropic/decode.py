@@ -1,18 +1,17 @@
 """Reads Anthropic's Messages wire."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from ...._errors import ProtocolError
 from ...._events import Reason, Reasoning, Text
-from ...._limits import Limits
-from ... import model
-from ...calls import Call, Calls
+from ...framing.eventstream import open_chunk
 from ...framing.frame import RawFrame
 from ...limits import limit_error
-from ...values import Object, as_list, as_object, as_text, dumps, objects_in, without
+from ...reply import Reply
+from ...step import Step
+from ...values import Object, as_list, as_object, as_text, dumps, objects_in, only, without
 from ..blocks import BlockDecoder
-from ..decoding import Operations, Tokens, add_item, check_for_error, count, event_type
+from ..decoding import Tokens, Unfolded, as_frame, check_for_error, count, event_type, label, read_index
 
 _REASONS: dict[str, Reason] = {
     "end_turn": "stop",
@@ -27,117 +26,118 @@ _STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
 
 
 class AnthropicDecoder(BlockDecoder):
-    def __init__(self, calls: Calls, limits: Limits) -> None:
-        super().__init__(calls, limits)
-        self._message_id: str | None = None
-        self._has_reason = False
-        self._usage: Object = {}
+    call_keys = ("id", "input")
+
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self._has_started = False
+        self._withdrawn = 0  # So many of the first calls have been withdrawn.
+        self._usage_sizes: dict[str, int] = {}
         self._usage_size = 0
 
-    def unfold(self, frame: RawFrame, payload: Object) -> Iterator[Object] | None:
-        kind = event_type(frame, payload)
-        if kind == "message" and not payload.get("error"):
-            return _events_of(payload, is_whole=True)
-        if kind == "message_start" and self._message_id is None and not payload.get("error"):
-            message = as_object(payload.get("message"))
-            return _events_of(message, is_whole=False) if as_list(message.get("content")) else None
+    def read(self, step: Step) -> Unfolded:
+        payload = step.payload
+        check_for_error(step, payload.get("type"))
+        index = read_index(payload.get("index"))
+        match event_type(step):
+            case "content_block_delta":
+                self._read_delta(step, index, as_object(payload.get("delta")))
+            case "content_block_start":
+                self._start(step, index, as_object(payload.get("content_block")))
+            case "content_block_stop":
+                self._stop(step, index, payload.get("incomplete"))
+            case "message_start":
+                return self._start_message(step, as_object(payload.get("message")))
+            case "message_delta":
+                self._merge_usage(step, as_object(payload.get("usage")))
+                self._stop_message(step, as_object(payload.get("delta")))
+            case "message_stop":
+                self.reply.finish(terminal=True)
+            case "message":
+                return map(as_frame, _events_of(payload, is_whole=True))
+            case "" if step.frame.kind == "bare" and type(payload.get("chunk")) is dict:  # As boto3 gives an event.
+                return [RawFrame("data", open_chunk(payload["chunk"]))]
         return None
 
-    def read(self, frame: RawFrame, payload: Object) -> Operations:
-        check_for_error(frame, payload, payload.get("type"))
-        index = self.index_of(payload.get("index"))
-        match event_type(frame, payload):
-            case "content_block_delta":
-                return self._read_delta(index, as_object(payload.get("delta")))
-            case "content_block_start":
-                return self._start(index, as_object(payload.get("content_block")))
-            case "content_block_stop":
-                return self._stop(index, payload.get("incomplete"))
-            case "message_start":
-                return self._start_message(as_object(payload.get("message")))
-            case "message_delta":
-                return self._read_state(payload.get("usage"), as_object(payload.get("delta")))
-            case "message_stop":
-                return iter([model.End()])
-        return iter(())
+    def _start_message(self, step: Step, message: Object) -> Unfolded:
+        if self._has_started:
+            if label(message.get("id")) != self.calls.response_id:
+                raise ProtocolError("a second message started in the same stream")
+            step.touch()
+        elif as_list(message.get("content")):
+            return map(as_frame, _events_of(message, is_whole=False))
+        else:
+            self._has_started = True
+            self.reply.identify(message.get("id"), message.get("model"))
+            self.set_usage(step, message.get("usage"))
+            if (word := as_text(message.get("stop_reason"))) and not self.reply.choices:
+                self.reply.set_reason(0, _REASONS.get(word, "other"), word)
+        return None
 
-    def _start_message(self, message: Object) -> Operations:
-        id = as_text(message.get("id"))
-        if self._message_id is None:
-            self._message_id = id
-            yield model.Identify(id, as_text(message.get("model")))
-            yield from self._read_state(message.get("usage"), {} if self._has_reason else message)
-        elif id != self._message_id:
-            raise ProtocolError("a second message started in the same stream")
-        elif message.get("content"):
-            yield model.MentionCall()
-
-    def _read_state(self, usage: Any, stop: Object) -> Operations:
+    def _merge_usage(self, step: Step, usage: Object) -> None:
         """Later figures replace earlier ones field by field."""
-        for key, figure in as_object(usage).items():
+        for key, figure in usage.items():
             if figure is not None:
-                self._usage_size += len(dumps(figure)) - (len(dumps(self._usage[key])) if key in self._usage else 0)
-                self._usage_size += 0 if key in self._usage else len(key)
-                self._usage[key] = figure
-        if self._usage:
-            yield model.SetUsage(self._usage)
-        if self._usage_size > self.limits.frame_bytes:
-            raise limit_error(self.limits, "frame_bytes")
-        if word := as_text(stop.get("stop_reason")):
-            self._has_reason = True
-            if word == "schema_enforcement_failed":
-                yield model.WithdrawAll()
-            pauses = word in _PAUSES or bool(as_object(stop.get("stop_details")).get("resumption"))
-            yield model.SetReason(_REASONS.get(word, "other"), word, pauses=pauses)
+                self.reply.usage = self.reply.usage or {}
+                self.reply.usage[key], step.has_usage = figure, True
+                size = len(key) + len(dumps(figure))
+                self._usage_size += size - self._usage_sizes.get(key, 0)
+                self._usage_sizes[key] = size
+        if self._usage_size > self.reply.limits.frame_bytes:
+            raise limit_error(self.reply.limits, "frame_bytes")
 
-    def _start(self, index: int, start: Object) -> Operations:
+    def _stop_message(self, step: Step, delta: Object) -> None:
+        if word := as_text(delta.get("stop_reason")):
+            if word == "schema_enforcement_failed":
+                self._withdraw_all()
+            elif word in _PAUSES or as_object(as_object(delta.get("stop_details")).get("resumption")).get("token"):
+                self.reply.pauses = True
+            self.set_reason(step, 0, _REASONS.get(word, "other"), delta, "stop_reason")
+
+    def _withdraw_all(self) -> None:
+        for call in self.calls.all[self._withdrawn :]:
+            self.calls.withdraw(call)
+        self._withdrawn = len(self.calls.all)
+
+    def _start(self, step: Step, index: int | None, start: Object) -> None:
         kind = as_text(start.get("type"))
         if kind == "tool_use":
-            id, name = as_text(start.get("id")), as_text(start.get("name"))
-            extra = without(start, "type", "id", "name", "input")
-            yield from self.start_call(index, start, id, name, extra, start.get("input"))
-            return
-        if kind == "fallback":
-            yield model.Identify("", as_text(as_object(start.get("to")).get("model")), takes_over=True)
-            yield model.WithdrawAll()
-        is_item = kind.endswith("_tool_use")
-        block = yield from self.start_block(index, start if is_item else None)
-        yield model.Keep(block.number, None if is_item else {"start": start})
-        if kind.endswith("_tool_result"):
-            yield add_item(kind, start)
-        if not is_item:
-            yield model.AddText(Text, as_text(start.get("text")))
-            yield model.AddText(Reasoning, as_text(start.get("thinking")))
-
-    def _read_delta(self, index: int, delta: Object) -> Operations:
-        kind, block = delta.get("type"), self.blocks.get(index)
-        if kind == "input_json_delta":
-            yield from self.add_input(index, delta.get("partial_json"))
-            return
-        key = "text" if kind == "text_delta" else "thinking" if kind == "thinking_delta" else ""
-        if key and (block is None or (isinstance(block, Call) and block.is_closed)):
-            # Text is kept even if its block never started.
-            block = yield from self.start_block(index)
-            yield model.Keep(block.number, {"start": {"type": key}})
-        if block is None or isinstance(block, Call):
-            yield model.MentionCall()
+            self.start_call(step, index, start)
+            self.calls.withhold()
+        elif kind.endswith("_tool_use"):
+            self.start_block(step, index, start)
         else:
-            yield model.InBlock(block.number, index, "delta")
-            if block.item is None:
-                yield model.Keep(block.number, {"delta": delta})
-        if key:
-            yield model.AddText(Text if key == "text" else Reasoning, as_text(delta.get(key)))
+            if kind == "fallback":
+                self.reply.model = label(as_object(start.get("to")).get("model"))
+                self._withdraw_all()
+            self.reply.keep(self.start_block(step, index).id, {"start": start})
+            if kind.endswith("_tool_result"):
+                self.reply.add_item(kind, start)
+            self.reply.add_text(Text, start.get("text"))
+            self.reply.add_text(Reasoning, start.get("thinking"))
 
-    def _stop(self, index: int, incomplete: Any) -> Operations:
-        block = yield from self.stop_block(index, withdrawn=incomplete is True)
-        if incomplete is False and isinstance(call := self.blocks.get(index), Call):
-            yield model.Mark(call.number, "ended")
-        if block and block.item is not None:
-            item = None if incomplete is True else self.with_input(block.item, block.input, "input")
-            yield add_item(item["type"], item) if item else model.AddNotice("incomplete_item")
-            yield model.Keep(block.number, item and {"start": item})
-        elif block and incomplete is True:
-            yield model.Keep(block.number, None)
+    def _read_delta(self, step: Step, index: int | None, delta: Object) -> None:
+        kind = delta.get("type")
+        if kind == "input_json_delta":
+            is_replayed = step.payload.get("replayed") is True
+            self.add_input(step, index, delta.get("partial_json"), "replayed" if is_replayed else "arguments")
+        elif kind in ("text_delta", "thinking_delta"):
+            # Text is kept even if its block never started.
+            key = "text" if kind == "text_delta" else "thinking"
+            self.reply.keep(self.continue_block(step, index, {"start": {"type": key}}).id, {"delta": delta})
+            self.reply.add_text(Text if key == "text" else Reasoning, delta.get(key))
+        elif self.block_at(index):
+            self.reply.keep(self.continue_block(step, index).id, {"delta": delta})
+        else:
+            step.touch()  # The SDK would look for a block that it does not have, or take it for a call's.
+
+    def _stop(self, step: Step, index: int | None, incomplete: object) -> None:
+        if not (self.block_at(index) or self.call_at(index)):
+            step.touch()
+        elif (block := self.stop_block(step, index, incomplete is True)) and block.tool:
+            self.give_tool(block, block.tool["type"], block.tool)
+        elif incomplete is False:
+            self.calls.end(self.call_at(index))
 
     @staticmethod
     def tokens(usage: Object) -> Tokens:
@@ -157,10 +157,11 @@ def _events_of(message: Object, is_whole: bool) -> Iterator[Object]:
         start = block | {"text": ""} if has_text else block
         yield {"type": "content_block_start", "index": index, "content_block": start}
         if has_text:
-            yield {"type": "content_block_delta", "index": index, "delta": {"type": "text_delta", "text": block["text"]}}
+            delta = {"type": "text_delta", "text": block["text"]}
+            yield {"type": "content_block_delta", "index": index, "delta": delta}
         yield {"type": "content_block_stop", "index": index}
     if message.get("stop_reason") is not None:
-        stop = {key: message[key] for key in _STOP_FIELDS if key in message}
+        stop = only(message, *_STOP_FIELDS)
         yield {"type": "message_delta", "delta": stop, "usage": as_object(message.get("usage"))}
     if is_whole:
         yield {"type": "message_stop"}

@@ -3,25 +3,25 @@
 from collections import defaultdict
 from typing import Any
 
-from ...calls import Call
-from ...turn import Part
-from ...values import Object, as_list, as_text
+from ...call import Call
+from ...reply import Part
+from ...values import Object, as_list, as_object, as_text
 
 
 def write_turn(parts: list[Part]) -> list[Object]:
-    blocks = [_write_call(part) if isinstance(part, Call) else _fold(part) for part in parts]
-    kept = _returnable([block for block in blocks if block is not None])
+    blocks = [write_call(part, part.parse()) if isinstance(part, Call) else _fold(part) for part in parts]
+    kept = _returnable([block for block in blocks if block])
     return [{"role": "assistant", "content": kept}] if kept else []
 
 
-def _write_call(call: Call) -> Object:
-    return {"type": "tool_use", "id": call.id, "name": call.name, "input": call.parse(), **call.outer}
+def write_call(call: Call, arguments: Any) -> Object:
+    return {"type": "tool_use", "id": call.sent_id, "name": call.name, "input": arguments, **call.outer}
 
 
 def _fold(pieces: list[Any]) -> Object | None:
-    """A piece is a `start` or a `delta`. A block whose last piece is None never finished."""
-    if pieces[-1] is None:
-        return None
+    """A piece has a `start`, a `delta` or the `whole` block. A block whose last piece is None was taken back."""
+    if pieces[-1] is None or "whole" in pieces[-1]:
+        return pieces[-1] and as_object(pieces[-1]["whole"])
     block: Object = {}
     texts: defaultdict[str, list[str]] = defaultdict(list)
     citations = []

@@ -1,135 +1,163 @@
 """Spells Chat's chunks."""
 
-from ... import model
-from ...reply import Reply
-from ...values import Object, as_list, as_object, as_text, objects_in, without
-from ..encoding import Encoder, Failure, FindCall, Outgoing, mend_list
-from .decode import reason_of
-from .turn import call_words, write_call
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
 
-_CALL_KEYS = ("tool_calls", "function_call")
-_LONGEST_ENVELOPE_FIELD = 256
+from ...call import Call
+from ...reply import Reply
+from ...step import Stage, Step
+from ...values import Object, as_integer, as_list, as_object, objects_in, without
+from ..encoding import Encoder, Envelope, Events, Failure, Outgoing, Placed, by_choice, place_in_list
+from .turn import call_words, write_call
 
 
 class ChatEncoder(Encoder):
-    counts_from_zero = True
+    indexing = "calls"
 
     def __init__(self, reply: Reply, screened: bool) -> None:
         super().__init__(reply, screened)
-        self._envelope: Object = {}
-        self._usage: Object | None = None  # That of a chunk that was not sent.
-        self._calling_choices: dict[int, Outgoing] = {}  # The first call that each was sent.
+        self._envelope = Envelope("choices", "usage", "obfuscation", "object", "error")
+        # The SDK joins a role or any other field that comes twice, so each is sent once.
+        self._choices_with_role: set[int] = set()
+        self._sent_fields: dict[Call, tuple[set[str], set[str]]] = {}
+        self._legacy_choices: set[int] = set()  # Those whose first call went out as a `function_call`.
 
-    def keep(self, out: Outgoing, step: model.Step) -> None:
-        fields = without(step.payload, "choices", "usage", "error")
-        self._envelope = {key: value for key, value in fields.items() if len(str(value)) <= _LONGEST_ENVELOPE_FIELD}
-        if "legacy" not in out.frames:
-            deltas = (as_object(choice.get("delta")) for choice in objects_in(step.payload.get("choices")))
-            is_legacy = any(delta.get("function_call") is out.call.origin for delta in deltas)
-            out.frames["legacy"] = {"is": True} if is_legacy else {}
-
-    def without_calls(self, step: model.Step) -> Object | None:
-        choices = []
-        for choice in objects_in(step.payload.get("choices")):
-            delta = as_object(choice.get("delta"))
-            if any(delta.get(key) for key in _CALL_KEYS):
-                finish = choice.get("finish_reason") if self.reply.finished else None
-                choice = choice | {"delta": without(delta, *_CALL_KEYS), "finish_reason": finish}
-            if any(as_object(choice.get("delta")).values()) or choice.get("finish_reason") or choice.get("error"):
-                choices.append(choice)
-        if choices or step.payload.get("error"):
-            return step.payload | {"choices": choices}
-        self._usage = step.payload.get("usage") or self._usage
-        return None
-
-    def waits_for_calls(self, payload: Object) -> bool:
-        return bool(payload.get("usage")) and not payload.get("choices")
-
-    def adapt(self, step: model.Step, block: model.InBlock | None, position: int | None) -> list[Object]:
-        if step.payload.get("usage"):
-            self._usage = None
-        choices = as_list(step.payload.get("choices"))
-        adapted = [self._adapt_choice(choice) if type(choice) is dict else choice for choice in choices]
-        is_same = all(new is old for new, old in zip(adapted, choices, strict=True))
-        return [step.payload if is_same else step.payload | {"choices": adapted}]
-
-    def _adapt_choice(self, choice: Object) -> Object:
-        message = as_object(choice.get("message"))
-        if any(message.get(key) for key in _CALL_KEYS):
-            choice = choice | {"message": without(message, *_CALL_KEYS)}
-        index = choice.get("index") or 0
-        if reason_of(as_text(choice.get("finish_reason"))) == "stop" and index in self._calling_choices:
-            choice = choice | {"finish_reason": self._calling_word(index)}
-        return choice
-
-    def _calling_word(self, choice: int) -> str:
-        return "function_call" if self._is_legacy(self._calling_choices[choice]) else "tool_calls"
-
-    @staticmethod
-    def _is_legacy(out: Outgoing) -> bool:
-        return out.position == 0 and bool(out.frames.get("legacy"))
-
-    def header(self, out: Outgoing) -> list[Object]:
-        self._calling_choices.setdefault(out.call.choice, out)
-        return [self._entry(out, write_call(out.call, out.id, ""))]
-
-    def delta(self, out: Outgoing, text: str) -> list[Object]:
-        kind, key = call_words(out.call)
-        if "header" not in out.frames:
-            out.frames["header"] = {}
-        return [self._entry(out, {kind: {key: text}})]
-
-    def stop(self, out: Outgoing) -> list[Object]:
+    def adapt(self, step: Step, placed: Placed | None) -> Events:
+        chunk, has_calls_to_lose = step.payload, bool(self.reply.calls.all)
+        for index, choice in _choices(chunk):
+            if as_object(choice.get("delta")).get("role"):
+                self._choices_with_role.add(index)
+            # The SDK stops at a chunk without these members.
+            if has_calls_to_lose and choice.get("delta") is None:
+                step.set(choice, "delta", {})
+        if has_calls_to_lose and chunk.get("choices") is None and chunk.get("object") == "chat.completion.chunk":
+            step.set(chunk, "choices", [])
         return []
 
-    def _entry(self, out: Outgoing, entry: Object) -> Object:
-        if self._is_legacy(out):
-            return self._chunk(out.call.choice, {"function_call": entry["function"]})
-        return self._chunk(out.call.choice, {"tool_calls": [{"index": out.position, **entry}]})
+    def see_call_frame(self, step: Step) -> Events:
+        self._envelope.keep(step.payload)
+        calling = (index for index, choice in _choices(step.payload) if _has_calls(choice.get("delta")))
+        return [chunk for index in calling for chunk in self._role(index)]
 
-    def _chunk(self, choice: int, delta: Object, finish: str | None = None) -> Object:
-        return self._envelope | {"choices": [{"index": choice, "delta": delta, "finish_reason": finish}]}
+    def has_content(self, payload: Object) -> bool:
+        for _, choice in _choices(payload):
+            delta = as_object(choice.get("delta"))
+            if _has_more(delta, "tool_calls", "function_call", "role", "index"):
+                return True
+            # A chunk with a finish reason goes out later in any case, with all its fields.
+            is_dropped = _has_calls(delta) and not choice.get("finish_reason")
+            if is_dropped and (_has_more(choice, "index", "delta") or not self._envelope.fits(payload)):
+                return True
+        return False
 
-    def heartbeat(self, choice: int) -> list[Object]:
-        return [self._chunk(choice, {})]
+    def place_calls(self, step: Step, calls: list[Outgoing]) -> None:
+        queues = by_choice(calls)
+        for place, choice in enumerate(map(as_object, as_list(step.payload.get("choices")))):
+            index = as_integer(choice.get("index"))
+            queue = queues.pop(place if index is None else index, deque())
+            if _has_calls(choice.get("message")):
+                _place_in_part(step, choice["message"], queue)
+            if _has_calls(choice.get("delta")) and _place_in_part(step, choice["delta"], queue):
+                choice["delta"].pop("role", None)  # It has gone out in a chunk of its own.
 
-    def before_held_frames(self, held: list[model.Step]) -> list[Object]:
-        choices = (choice for step in held for choice in objects_in(step.payload.get("choices")))
-        finished = {choice.get("index") or 0 for choice in choices if as_text(choice.get("finish_reason"))}
-        chunks = []
-        for index, choice in self.reply.choices.items():
-            if index not in finished and self.reply.calls.of_choice(index):
-                is_stop = choice.reason == "stop" and index in self._calling_choices
-                chunks.append(self._chunk(index, {}, self._calling_word(index) if is_stop else choice.word or "stop"))
-        return chunks
+    def _chunk(self, index: int, choice: Object, usage: Object | None = None) -> Events:
+        # The SDK passes over a chunk that is not marked as one.
+        chunk = {"object": "chat.completion.chunk", "choices": [{"index": index, **choice}]}
+        return [self._envelope.around(chunk | {"usage": usage} if usage else chunk)]
 
-    def before_done(self) -> list[Object]:
-        return [self._envelope | {"choices": [], "usage": self._usage}] if self._usage else []
+    def _delta(self, index: int, **delta: Any) -> Events:
+        return self._chunk(index, {"delta": delta, "finish_reason": None})
 
-    def error(self, failure: Failure, marks: Object) -> list[Object]:
-        error = {"message": failure.message, "type": "server_error", "param": None, "code": failure.code}
-        return [{"error": error | marks}]
+    def _role(self, index: int) -> Events:
+        if index in self._choices_with_role:
+            return []
+        self._choices_with_role.add(index)
+        return self._delta(index, role="assistant")
+
+    def _entry(self, out: Outgoing, entry: Object) -> Events:
+        index = out.index - (out.call.choice in self._legacy_choices)
+        if index < 0:
+            return self._delta(out.call.choice, function_call=entry["function"])
+        return self._delta(out.call.choice, tool_calls=[{"index": index, **entry}])
+
+    def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events:
+        call = out.call
+        if out.index == 0 and call.kind == "legacy":
+            self._legacy_choices.add(call.choice)
+        self._sent_fields[call] = set(call.outer), set(call.inner)
+        return self._role(call.choice) + self._entry(out, write_call(call, ""))
+
+    def _take_late_fields(self, call: Call) -> tuple[Object, Object]:
+        sent_outer, sent_inner = self._sent_fields[call]
+        self._sent_fields[call] = set(call.outer), set(call.inner)
+        return without(call.outer, *sent_outer), without(call.inner, *sent_inner)
+
+    def delta(self, out: Outgoing, text: str, stage: Stage | None) -> Events:
+        (kind, key), (outer, inner) = call_words(out.call), self._take_late_fields(out.call) if stage else ({}, {})
+        return self._entry(out, {kind: {key: text, **inner}, **outer})
+
+    def stop(self, out: Outgoing) -> Events:
+        """Under `live`, fields may come after the last piece."""
+        has_late_fields = self._sent_fields[out.call] != (out.call.outer.keys(), out.call.inner.keys())
+        return self.delta(out, "", "arguments") if has_late_fields else []
+
+    def keep_alive(self, choice: int) -> Events:
+        return self._delta(choice)
+
+    def agreed_reason(self, choice: int, has_whole_calls: bool) -> str | None:
+        reason = self.reply.choice(choice).reason
+        if reason == "tool_calls" or (reason == "stop" and has_whole_calls):
+            return "function_call" if choice in self._legacy_choices else "tool_calls"
+        return None if reason == "other" else reason
+
+    def reason(self, choice: int, word: str | None, usage: Object | None) -> Events:
+        return self._chunk(choice, {"delta": {}} if word is None else {"delta": {}, "finish_reason": word}, usage)
+
+    def error(self, failure: Failure) -> Events:
+        return [{"error": failure.openai_fields()}]
+
+    def reply_around(self, entry: Object) -> Object | None:
+        is_message = type(entry.get("role")) is str and entry.get("choices") is None
+        return {"object": "chat.completion", "choices": [{"message": entry}]} if is_message else None
 
 
-def mend(completion: Object, find: FindCall) -> None:
-    def mend_function(function: Object) -> Outgoing | None:
-        if out := find(function):
-            function |= {"name": out.name, call_words(out.call)[1]: out.arguments}
-        return out
+def _choices(chunk: Object) -> Iterator[tuple[int, Object]]:
+    return ((as_integer(choice.get("index")) or 0, choice) for choice in objects_in(chunk.get("choices")))
 
-    def mend_call(entry: Object) -> bool:
-        out = mend_function(as_object(entry.get("function") or entry.get("custom")))
+
+def _has_calls(part: Any) -> bool:
+    return type(part) is dict and bool(part.get("tool_calls") or part.get("function_call"))
+
+
+def _has_more(holder: Object, *known: str) -> bool:
+    return any(value and key not in known for key, value in holder.items())
+
+
+def _place_in_part(step: Step, part: Object, queue: deque[Outgoing]) -> bool:
+    """Makes a `message` or `delta` hold just the next calls of `queue`. Returns whether that changed it."""
+    was_changed, step.is_changed = step.is_changed, False
+    entries, legacy = part.get("tool_calls"), part.get("function_call")
+    out = queue.popleft() if not entries and queue and queue[0].call.kind == "legacy" else None
+    place_in_list(step, entries, queue, lambda _: True, _write)
+    is_written = _has_function(legacy, out) if out else not legacy
+    if changes := step.is_changed or not is_written or (bool(entries) and type(entries) is not list):
+        part.pop("function_call", None)
         if out:
-            entry["id"] = out.id
-            if entry.get("function") and entry.get("custom"):
-                del entry["custom"]
-        return out is not None
+            part["function_call"] = write_call(out.call, out.arguments)["function"]
+        if not as_list(entries):
+            part.pop("tool_calls", None)
+    step.is_changed = was_changed or changes
+    return changes
 
-    for choice in objects_in(completion.get("choices")):
-        for message in (as_object(choice.get("message")), as_object(choice.get("delta"))):
-            had_calls = bool(message.get("tool_calls"))
-            mend_list(message, "tool_calls", lambda _: True, mend_call)
-            if had_calls and not message["tool_calls"]:
-                del message["tool_calls"]
-            if message.get("function_call") and not mend_function(as_object(message["function_call"])):
-                del message["function_call"]
+
+def _write(entry: Any, out: Outgoing) -> Object:
+    entry, (kind, _) = as_object(entry), call_words(out.call)
+    is_alone = entry.get("type") in (None, kind) and not entry.get("function" if kind == "custom" else "custom")
+    is_written = is_alone and entry.get("id") == out.call.sent_id and _has_function(entry.get(kind), out)
+    return as_object(entry) if is_written else write_call(out.call, out.arguments)
+
+
+def _has_function(function: Any, out: Outgoing) -> bool:
+    function = as_object(function)
+    return (function.get("name"), function.get(call_words(out.call)[1])) == (out.call.name, out.arguments)

@@ -1,130 +1,107 @@
-"""Which call a `tool_calls` entry belongs to."""
+"""Which call a `tool_calls` entry belongs to. Indexes may be missing, shared or growing, and IDs may change."""
 
-from collections.abc import Generator
+from collections import defaultdict
 from typing import NamedTuple
 
-from ... import model
-from ...arguments import is_blank, starts_object
-from ...calls import Call, Calls
-from ...values import SPACE, Object, join, lossy
+from ...arguments import is_same, starts_object
+from ...call import Call, Kind
+from ...reply import Reply
+
+_INDEX_SIZE = 32  # What an index counts as, for a stream that sends every piece at a new one.
 
 
 class Entry(NamedTuple):
-    index: int | None
+    choice: int
+    position: int | None  # Its `index`.
     id: str
     name: str
     piece: str
-    custom: bool
-    body: Object
+    kind: Kind
 
 
 class Router:
-    """The routes of one choice."""
+    def __init__(self, reply: Reply) -> None:
+        self.owners: dict[tuple[int, int | None], Call] = {}  # By choice and index.
+        self._reply = reply
+        self._calls = reply.calls
+        self._aliases: dict[Call, str] = {}  # The latest other ID that a call's entries have had.
+        self._unfinished: defaultdict[int, list[Call]] = defaultdict(list)  # Some may have become whole since.
 
-    def __init__(self, calls: Calls, choice: int) -> None:
-        self._calls = calls
-        self._choice = choice
-        self._opened = calls.of_choice(choice)
-        self._by_index: dict[int, Call] = {}
-        self._borrowed: dict[int, Call] = {}  # Indexes with no header, and the call that their pieces went to.
-        self._unfinished: dict[int, Call] = {}  # It may still hold calls that have become whole.
-        self.by_id: dict[str, Call] = {}
-
-    def route(self, entry: Entry) -> Generator[model.Operation, None, Call | None]:
-        owner = self._by_index.get(entry.index) if entry.index is not None else next(reversed(self._opened), None)
+    def route(self, entry: Entry) -> Call | None:
+        choice, index = entry.choice, entry.position
+        owner = self._calls.latest(choice) if index is None else self.owners.get((choice, index))
         if not entry.id and not entry.name:
-            if owner or not entry.piece:
-                return owner
-            return (yield from self._route_stray_piece(entry))
-        known = self.by_id.get(entry.id)
-        if known and owner and known.id == owner.id:
+            return owner or (self._route_stray_piece(entry) if entry.piece else None)
+        if owner and entry.name and index is not None and index != owner.wire_index:
+            # This is the header for an index whose pieces have gone to another call.
+            call = self._open(entry)
+            self._calls.damage(owner, "ambiguous")
+            self._calls.damage(call, "ambiguous")
+            return call
+        known = self._calls.with_id(entry.id, choice)
+        if owner and entry.id and entry.id in (owner.id, self._aliases.get(owner)):
             known = owner
         if known:
-            at_another_index = entry.index is not None and known is not owner
-            continues = not (entry.name and at_another_index) and not _names_another_tool(entry, known)
-        else:
-            continues = bool(owner and _continues(entry, owner))
-        call = known or owner
-        if not (call and continues):
-            return (yield from self.open(entry, owner))
-        if entry.id and not known:
-            yield from self._add_id(entry.id, call)
-        if entry.name and call.raw_name and lossy(entry.name) != call.raw_name:
-            yield model.ExtendName(call.number, entry.name)
-            yield model.NoteCall(call.number, "split_name")
-        yield model.Label(call.number, entry.id, entry.name)
+            return self._open(entry) if _is_another_header(entry, known) else self._continue(known, entry)
+        if owner and _continues(entry, owner):
+            return self._continue(owner, entry)
+        call = self._open(entry)
+        if owner and owner.raw_name == entry.name:
+            self._calls.require_arguments(call)
         return call
 
-    def _route_stray_piece(self, entry: Entry) -> Generator[model.Operation, None, Call]:
-        call = self._borrowed.get(entry.index) if entry.index is not None else None
-        if not call and entry.index is not None and (call := self._only_unfinished()):
-            self._borrowed[entry.index] = call
-            yield model.Hold(8)
-        if not call:
-            return (yield from self.open(entry, None))
-        yield model.NoteCall(call.number, "stray_index")
+    def _route_stray_piece(self, entry: Entry) -> Call:
+        listed, unfinished = self._unfinished[entry.choice], list[Call]()
+        while listed and len(unfinished) < 2:
+            if not (call := listed.pop()).arguments.have_closed():
+                unfinished.append(call)
+        listed += unfinished
+        if entry.position is None or len(unfinished) != 1:
+            return self._open(entry)
+        self._reply.budget.charge(_INDEX_SIZE)
+        call = self.owners[entry.choice, entry.position] = unfinished[0]
+        self._calls.note(call, "stray_index")
         return call
 
-    def _only_unfinished(self) -> Call | None:
-        found, whole = [], []
-        for call in self._unfinished.values():
-            (whole if call.arguments.have_closed() else found).append(call)
-            if len(found) > 1:
-                break
-        for call in whole:
-            del self._unfinished[call.number]
-        return found[0] if len(found) == 1 else None
-
-    def open(self, entry: Entry, owner: Call | None) -> Generator[model.Operation, None, Call]:
-        yield model.OpenCall(self._choice, entry.index, entry.body, entry.custom)
-        call = self._unfinished[self._opened[-1].number] = self._opened[-1]
-        yield model.Label(call.number, entry.id, entry.name)
-        if entry.id:
-            self.by_id[entry.id] = call
-        if owner:
-            yield model.NoteCall(call.number, "shared_index")
-            if entry.name and owner.raw_name == call.raw_name:
-                yield model.Mark(call.number, "needs_arguments")
-        if entry.index is not None:
-            self._by_index[entry.index] = call
-            if borrower := self._borrowed.pop(entry.index, None):
-                yield model.NoteCall(call.number, "shared_index")
-                yield model.Break(borrower.number, "ambiguous")
-                yield model.Break(call.number, "ambiguous")
+    def _open(self, entry: Entry) -> Call:
+        call = self._reply.open_call(entry.choice, entry.position, entry.kind)
+        self._unfinished[entry.choice].append(call)
+        if call.place if entry.position is None else (entry.choice, entry.position) in self.owners:
+            self._calls.note(call, "shared_index")
+        self.owners[entry.choice, entry.position] = call
+        self._calls.label(call, entry.id, entry.name)
         return call
 
-    def _add_id(self, id: str, call: Call) -> Generator[model.Operation, None, None]:
-        self.by_id[id] = call
-        if call.id:
-            yield model.NoteCall(call.number, "changed_id")
-            yield model.Hold(len(id))
+    def _continue(self, call: Call, entry: Entry) -> Call:
+        if call.id and entry.id and entry.id != call.id:
+            self._reply.budget.charge(len(entry.id) - len(self._aliases.get(call, "")))
+            self._aliases[call] = entry.id
+            self._calls.note(call, "changed_id")
+        if call.raw_name and entry.name and entry.name != call.raw_name:
+            self._calls.extend_name(call, entry.name)
+            self._calls.note(call, "split_name")
+        self._calls.label(call, entry.id, "" if call.raw_name else entry.name)
+        return call
 
 
-def _names_another_tool(entry: Entry, call: Call) -> bool:
-    return bool(entry.name and call.raw_name) and lossy(entry.name) != call.raw_name and call.arguments.have_begun
+def _is_another_header(entry: Entry, call: Call) -> bool:
+    """Whether an entry with a call's ID opens another call. Before any arguments, another name is more of the name."""
+    is_elsewhere = None not in (entry.position, call.wire_index) and entry.position != call.wire_index
+    names_another_tool = call.raw_name not in ("", entry.name) and call.arguments.size > 0
+    return bool(entry.name) and (is_elsewhere or names_another_tool)
 
 
 def _continues(entry: Entry, owner: Call) -> bool:
     """Whether an entry with a new ID, a name or both continues its owner."""
+    if not owner.raw_name and not (owner.id and entry.id):  # The owner's pieces came before its header.
+        return True
     arguments, starts = owner.arguments, starts_object(entry.piece)
-    if not entry.name:
-        return not (starts and arguments.have_closed())
-    if not owner.raw_name and not (entry.id and owner.id):
-        return not (starts and arguments.have_closed())
-    if entry.id:
-        same_name = lossy(entry.name) == owner.raw_name or not owner.raw_name
-        return same_name and not arguments.have_closed() and not (starts and arguments.have_begun)
-    if _names_another_tool(entry, owner):
-        return False
-    return not (starts and arguments.have_closed()) or _repeats(entry.piece, owner)
-
-
-def _repeats(piece: str, owner: Call) -> bool:
-    """Whether the piece is the object that the owner already has."""
-    piece, size, tail = piece.strip(SPACE), 0, []
-    for earlier in reversed(owner.arguments.pieces):
-        tail.append(earlier)
-        size += len(earlier) if not is_blank(earlier) else 1
-        if size >= len(piece):
-            break
-    return join(tail[::-1]).strip(SPACE) == piece
+    if entry.id and entry.name:
+        is_unfinished = entry.name == owner.raw_name and not arguments.have_closed()
+        return is_unfinished and not (starts and not arguments.is_blank(arguments.winner()[1]))
+    if entry.name and entry.name != owner.raw_name:
+        return not arguments.size
+    if not (starts and arguments.have_closed()):
+        return True
+    repeats_last_piece = bool(arguments.pieces) and is_same(entry.piece, arguments.pieces[-1])
+    return not entry.id and (repeats_last_piece or is_same(entry.piece, arguments.winner()[1]))

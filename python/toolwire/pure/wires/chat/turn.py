@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ...calls import Call
-from ...turn import Part
+from ...call import Call
+from ...reply import Part
 from ...values import Object, as_list, as_object, as_text, without
 from .decode import thoughts_in
 
@@ -13,7 +13,7 @@ _DEEPEST_MERGE = 8
 
 
 def write_turn(parts: list[Part]) -> list[Object]:
-    calls = [write_call(part, part.id, part.text) for part in parts if isinstance(part, Call)]
+    calls = [write_call(part, part.text) for part in parts if isinstance(part, Call)]
     deltas, listed = [], []
     for delta in (delta for part in parts if isinstance(part, list) for delta in part):
         deltas.append(without(delta, "role", "index", "tool_calls", "function_call"))
@@ -32,9 +32,9 @@ def write_turn(parts: list[Part]) -> list[Object]:
     return [{"role": "assistant", **fields, "content": content} | ({"tool_calls": calls} if calls else {})]
 
 
-def write_call(call: Call, id: str, arguments: str) -> Object:
+def write_call(call: Call, arguments: str) -> Object:
     kind, key = call_words(call)
-    return {"id": id, "type": kind, kind: {"name": call.name, key: arguments, **call.inner}, **call.outer}
+    return {"id": call.sent_id, "type": kind, kind: {"name": call.name, key: arguments, **call.inner}, **call.outer}
 
 
 def call_words(call: Call) -> tuple[str, str]:

@@ -1,1 +1,7 @@
 """Bedrock's Converse wire."""
+
+from .decode import ConverseDecoder
+from .encode import ConverseEncoder
+from .turn import write_turn
+
+PARTS = ConverseDecoder, ConverseEncoder, write_turn

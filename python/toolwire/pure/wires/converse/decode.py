@@ -1,15 +1,13 @@
-"""Reads Bedrock's Converse wire. A payload is an event as boto3 gives it: `{"contentBlockDelta": {...}}`."""
+"""Reads Bedrock's Converse wire. An event's type is its frame's, or as boto3 gives it, its payload's only key."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from ...._errors import provider_error
 from ...._events import Reason, Reasoning, Text
-from ... import model
-from ...calls import Call
-from ...framing.frame import RawFrame
-from ...values import Object, as_list, as_object, as_text, dumps, for_user, objects_in, without
+from ...step import Step
+from ...values import Object, as_list, as_object, as_text, dumps, objects_in, only, without
 from ..blocks import BlockDecoder
-from ..decoding import Operations, Tokens, add_item, check_for_error, count, described, set_usage
+from ..decoding import Tokens, Unfolded, arguments_text, as_frame, check_for_error, count, described, read_index
 
 _REASONS: dict[str, Reason] = {
     "end_turn": "stop",
@@ -22,88 +20,70 @@ _REASONS: dict[str, Reason] = {
     "malformed_tool_use": "error",
     "malformed_model_output": "error",
 }
+_STOP_FIELDS = ("stopReason", "additionalModelResponseFields")
 
 
-def split_event(payload: Object) -> tuple[str, Object]:
-    """An event's name and its fields."""
-    name = next(iter(payload), "")
-    return name, as_object(payload.get(name))
+def is_call(use: Any) -> bool:
+    """Whether a `toolUse` is for the client to run."""
+    return type(use) is dict and use.get("type") != "server_tool_use"
 
 
 class ConverseDecoder(BlockDecoder):
-    def unfold(self, frame: RawFrame, payload: Object) -> Iterator[Object] | None:
-        return _events_of(payload) if "output" in payload or "stopReason" in payload else None
+    call_keys = ("toolUseId", "input")
+    known_keys = ("name",)
 
-    def read(self, frame: RawFrame, payload: Object) -> Operations:
-        name, event = split_event(payload)
-        index = self.index_of(event.get("contentBlockIndex"))
-        match name:
+    def read(self, step: Step) -> Unfolded:
+        event = step.payload
+        index = read_index(event.get("contentBlockIndex"))
+        match step.frame.event:
             case "contentBlockDelta":
-                yield from self._read_delta(index, as_object(event.get("delta")))
+                self._read_delta(step, index, as_object(event.get("delta")))
             case "contentBlockStart":
-                yield from self._start(index, as_object(event.get("start")))
+                self._start(step, index, as_object(event.get("start")))
             case "contentBlockStop":
-                yield from self._stop(index)
-            case "messageStop" if word := as_text(event.get("stopReason")):
-                yield model.SetReason(_REASONS.get(word, "other"), word)
+                self._stop(step, index)
+            case "messageStop":
+                if word := as_text(event.get("stopReason")):
+                    self.set_reason(step, 0, _REASONS.get(word, "other"), event, "stopReason")
                 if _REASONS.get(word) == "error":
                     raise described(word, word)
             case "metadata":
-                yield from set_usage(event.get("usage"))
-            case _ if name.endswith("Exception"):
-                raise provider_error(for_user(event | {"type": name}))
-            case _:
-                check_for_error(frame, payload, None)
+                self.set_usage(step, event.get("usage"))
+            case "" if type(event.get("output")) is dict:
+                return (as_frame(fields, name) for name, fields in _events_of(event))
+            case name if name.endswith("Exception"):
+                raise described(as_text(event.get("message")), name)
+            case name:
+                check_for_error(step, None)
+                for key, fields in () if name else event.items():
+                    if type(fields) is dict:
+                        return [as_frame(fields, key or "unknown")]
+        return None
 
-    def _start(self, index: int, start: Object) -> Operations:
-        use, result = start.get("toolUse"), start.get("toolResult")
-        if type(use) is dict and use.get("type") != "server_tool_use":
-            id, name = as_text(use.get("toolUseId")), as_text(use.get("name"))
-            yield from self.start_call(index, use, id, name, without(use, "toolUseId", "name", "input"), use.get("input"))
-        elif type(use) is dict:
-            block = yield from self.start_block(index, {"toolUse": {"input": {}} | use})
-            yield model.Keep(block.number, {})
-        elif type(result) is dict:
-            content = list(as_list(result.get("content")))
-            block = yield from self.start_block(index, {"toolResult": result | {"content": content}})
-            yield model.Keep(block.number, {})
-        else:
-            block = yield from self.start_block(index)
-            yield model.Keep(block.number, {"block": start} if start else {})
+    def _start(self, step: Step, index: int | None, start: Object) -> None:
+        if is_call(start.get("toolUse")):
+            return self.start_call(step, index, start["toolUse"])
+        tool = next((dict(start[key]) for key in ("toolUse", "toolResult") if type(start.get(key)) is dict), None)
+        self.reply.keep(self.start_block(step, index, tool).id, {"start": start} if tool is None else {})
 
-    def _read_delta(self, index: int, delta: Object) -> Operations:
+    def _read_delta(self, step: Step, index: int | None, delta: Object) -> None:
         if type(use := delta.get("toolUse")) is dict:
-            yield from self.add_input(index, use.get("input"))
-            return
-        block = self.blocks.get(index)
-        if block is None or (isinstance(block, Call) and block.is_closed):
-            block = yield from self.start_block(index)
-        if isinstance(block, Call):
-            yield model.MentionCall()
-        else:
-            yield model.InBlock(block.number, index, "delta")
-            if block.item is None:
-                yield model.Keep(block.number, delta)
-            elif "toolResult" in block.item:
-                block.item["toolResult"]["content"] += as_list(delta.get("toolResult"))
-                yield block.hold(len(dumps(delta)))
-        if "reasoningContent" in delta:
-            yield model.AddText(Reasoning, as_text(as_object(delta["reasoningContent"]).get("text")))
-        yield model.AddText(Text, as_text(delta.get("text")))
+            return self.add_input(step, index, use.get("input"))
+        block = self.continue_block(step, index)
+        self.reply.keep(block.id, {"delta": delta})
+        self.reply.add_text(Text, delta.get("text"))
+        self.reply.add_text(Reasoning, as_object(delta.get("reasoningContent")).get("text"))
+        if block.tool is not None and delta.get("toolResult"):
+            block.tool["content"] = as_list(block.tool.get("content"))
+            block.tool["content"] += as_list(delta["toolResult"])
+            self.hold(block, len(dumps(delta)))
 
-    def _stop(self, index: int) -> Operations:
-        block = yield from self.stop_block(index)
-        if block is None or block.item is None:
-            return
-        if "toolResult" in block.item:
-            kind, item = "tool_result", block.item
-        elif use := self.with_input(block.item["toolUse"], block.input, "input"):
-            kind, item = "server_tool_use", {"toolUse": use}
-        else:
-            yield model.AddNotice("incomplete_item")
-            return
-        yield add_item(kind, item)
-        yield model.Keep(block.number, {"block": item})
+    def _stop(self, step: Step, index: int | None) -> None:
+        if (block := self.stop_block(step, index)) and block.tool is not None:
+            if block.tool.get("type") == "server_tool_use":
+                self.give_tool(block, "server_tool_use", {"toolUse": {"input": {}} | block.tool})
+            else:
+                self.give_tool(block, "tool_result", {"toolResult": block.tool})
 
     @staticmethod
     def tokens(usage: Object) -> Tokens:
@@ -112,29 +92,29 @@ class ConverseDecoder(BlockDecoder):
         return Tokens(tokens_in, count(usage, "outputTokens"), cached, cache_write, 0)
 
 
-def _events_of(reply: Object) -> Iterator[Object]:
+def _events_of(reply: Object) -> Iterator[tuple[str, Object]]:
     """The events that a whole reply would have been streamed as."""
-    message = as_object(as_object(reply.get("output")).get("message"))
-    yield {"messageStart": {"role": "assistant"}}
-    for index, block in enumerate(objects_in(message.get("content"))):
-        deltas = list(_deltas_of(block))
-        if not deltas:
-            yield {"contentBlockStart": {"contentBlockIndex": index, "start": block}}
-        for delta in deltas:
-            yield {"contentBlockDelta": {"contentBlockIndex": index, "delta": delta}}
-        yield {"contentBlockStop": {"contentBlockIndex": index}}
-    stop_fields = ("stopReason", "additionalModelResponseFields")
-    yield {"messageStop": {key: reply[key] for key in stop_fields if key in reply}}
-    yield {"metadata": without(reply, "output", *stop_fields)}
+    yield "messageStart", {"role": "assistant"}
+    for index, block in enumerate(objects_in(as_object(reply["output"].get("message")).get("content"))):
+        for key, value in _parts_of(block):
+            yield f"contentBlock{key.title()}", {"contentBlockIndex": index, key: value}
+        yield "contentBlockStop", {"contentBlockIndex": index}
+    yield "messageStop", only(reply, *_STOP_FIELDS)
+    yield "metadata", without(reply, "output", *_STOP_FIELDS)
 
 
-def _deltas_of(block: Object) -> Iterator[Object]:
-    if "toolUse" in block:
-        return
-    if "text" in block:
-        yield {"text": block["text"]}
+def _parts_of(block: Object) -> Iterator[tuple[str, Object]]:
+    # Each of these starts with all but one member, which then comes as a delta.
+    for key, late in {"toolUse": "input", "toolResult": "content", "image": "source"}.items():
+        if type(block.get(key)) is dict:
+            yield "start", {key: without(block[key], late)}
+            if (value := block[key].get(late)) is not None:
+                value = arguments_text(value) if key == "toolUse" else value
+                yield "delta", {key: value if key == "toolResult" else {late: value}}
+            return
     reasoning, cited = as_object(block.get("reasoningContent")), as_object(block.get("citationsContent"))
-    for key, value in (as_object(reasoning.get("reasoningText")) | without(reasoning, "reasoningText")).items():
-        yield {"reasoningContent": {key: value}}
-    yield from ({"text": as_text(part.get("text"))} for part in objects_in(cited.get("content")))
-    yield from ({"citation": citation} for citation in objects_in(cited.get("citations")))
+    texts = [part.get("text") for part in [block, *objects_in(cited.get("content"))]]
+    yield from (("delta", {"text": text}) for text in texts if type(text) is str)
+    yield from (("delta", {"citation": citation}) for citation in as_list(cited.get("citations")))
+    thoughts = as_object(reasoning.get("reasoningText")) | only(reasoning, "redactedContent")
+    yield from (("delta", {"reasoningContent": {key: text}}) for key, text in thoughts.items() if type(text) is str)

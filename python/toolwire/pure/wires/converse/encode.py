@@ -1,54 +1,67 @@
-"""Spells Converse's events."""
+"""Spells Converse's events, each as an object with its type for the only key."""
 
-from ... import model
-from ...values import Object, as_object, without
-from ..encoding import Encoder, Failure, FindCall, Outgoing, arguments_value, mend_list, with_member
-from .decode import split_event
+from collections import deque
+
+from ...framing.frame import RawFrame
+from ...step import Stage, Step
+from ...values import Object, as_object, encode
+from ..encoding import Encoder, Events, Outgoing, Placed, place_in_list
+from .decode import is_call
+from .turn import write_call
 
 
 class ConverseEncoder(Encoder):
     quotes_sentence = True
+    takes_comments = False
+    rebuilt_members = ("contentBlockIndex", "start", "delta", "p")
 
-    def keep(self, out: Outgoing, step: model.Step) -> None:
-        name, event = split_event(step.payload)
-        out.frames[name] = without(event, "start", "delta", "p")
+    def to_frame(self, event: Object) -> tuple[str, bytes]:
+        ((name, fields),) = event.items()
+        return name, encode(fields)
 
-    def adapt(self, step: model.Step, block: model.InBlock | None, position: int | None) -> list[Object]:
-        name, event = split_event(step.payload)
-        if block:
-            return [with_member(step.payload, name, with_member(event, "contentBlockIndex", position))]
-        if name == "messageStop" and event.get("stopReason") == "end_turn" and self.has_sent_calls:
-            return [{name: event | {"stopReason": "tool_use"}}]
-        return [step.payload]
+    def new_name(self, step: Step, is_error: bool) -> str | None:
+        return None if step.frame.binary else step.frame.event
 
-    def header(self, out: Outgoing) -> list[Object]:
-        use = {"toolUseId": out.id, "name": out.name, **out.call.outer}
-        return [_event(out, "contentBlockStart", start={"toolUse": use})]
+    def adapt(self, step: Step, placed: Placed | None) -> Events:
+        if placed:
+            step.set(step.payload, "contentBlockIndex", placed.position)
+        return []
 
-    def delta(self, out: Outgoing, text: str) -> list[Object]:
-        return [_event(out, "contentBlockDelta", delta={"toolUse": {"input": text}})]
+    def place_calls(self, step: Step, calls: list[Outgoing]) -> None:
+        content = as_object(as_object(step.payload.get("output")).get("message")).get("content")
+        place_in_list(step, content, deque(calls), lambda block: is_call(as_object(block).get("toolUse")), _write)
 
-    def stop(self, out: Outgoing) -> list[Object]:
-        return [_event(out, "contentBlockStop")]
+    def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events:
+        return [_event(out, "contentBlockStart", "header", start=write_call(out.call))]
 
-    def heartbeat(self, choice: int) -> list[Object]:
+    def delta(self, out: Outgoing, text: str, stage: Stage | None) -> Events:
+        return [_event(out, "contentBlockDelta", stage, delta={"toolUse": {"input": text}})]
+
+    def stop(self, out: Outgoing) -> Events:
+        return [_event(out, "contentBlockStop", "stop")]
+
+    def keep_alive(self, choice: int) -> Events:
+        """botocore passes over an event of an unknown type, but its bytes keep the read from timing out."""
         return [{"ping": {}}]
 
-    def error(self, failure: Failure, marks: Object) -> list[Object]:
-        raise AssertionError("Converse is always binary, where an error is an exception message")
+    def agreed_reason(self, choice: int, has_whole_calls: bool) -> str | None:
+        return "tool_use" if has_whole_calls and self.reply.choice(choice).reason == "stop" else None
+
+    def reason(self, choice: int, word: str | None, usage: Object | None) -> Events:
+        return [] if word is None else [{"messageStop": {"stopReason": word or "end_turn"}}]
+
+    def may_follow_error(self, step: Step) -> bool:
+        return step.frame.event == "metadata"
+
+    def takes_done(self, done: RawFrame) -> bool:
+        return False
 
 
-def _event(out: Outgoing, name: str, **fields: Object) -> Object:
-    return {name: out.frames.get(name, {}) | {"contentBlockIndex": out.position, **fields}}
+def _event(out: Outgoing, name: str, stage: Stage | None, **fields: Object) -> Object:
+    return {name: {"contentBlockIndex": out.index, **fields, **out.unknown(stage)}}
 
 
-def mend(reply: Object, find: FindCall) -> None:
-    def is_call(block: Object) -> bool:
-        return type(block.get("toolUse")) is dict and block["toolUse"].get("type") != "server_tool_use"
-
-    def mend_call(block: Object) -> bool:
-        if out := find(block["toolUse"]):
-            block["toolUse"] |= {"toolUseId": out.id, "name": out.name, "input": arguments_value(out)}
-        return out is not None
-
-    mend_list(as_object(as_object(reply.get("output")).get("message")), "content", is_call, mend_call)
+def _write(block: Object, out: Outgoing) -> Object:
+    use = block["toolUse"]
+    is_written = out.has_labels(use.get("toolUseId"), use.get("name")) and out.has_object(use.get("input"))
+    return block if is_written else write_call(out.call, input=out.parse())

@@ -1,34 +1,43 @@
 """The assistant message that goes back to Converse."""
 
-from ...calls import Call
-from ...turn import Part
-from ...values import Object, as_object, as_text
+from typing import Any
+
+from ...call import Call
+from ...reply import Part
+from ...values import Object, as_object
 
 
 def write_turn(parts: list[Part]) -> list[Object]:
-    blocks = [_write_call(part) if isinstance(part, Call) else _fold(part) for part in parts]
+    blocks = [write_call(part, input=part.parse()) if isinstance(part, Call) else _fold(part) for part in parts]
     content = [block for block in blocks if block]
     return [{"role": "assistant", "content": content}] if content else []
 
 
-def _write_call(call: Call) -> Object:
-    return {"toolUse": {"toolUseId": call.id, "name": call.name, "input": call.parse(), **call.outer}}
+def write_call(call: Call, **arguments: Any) -> Object:
+    return {"toolUse": {"toolUseId": call.sent_id, "name": call.name, **arguments, **call.outer}}
 
 
 def _fold(pieces: list[Object]) -> Object:
-    """A piece is a delta, or has a whole `block`."""
-    text = _joined(pieces, "text")
-    thoughts = [as_object(piece["reasoningContent"]) for piece in pieces if "reasoningContent" in piece]
+    """A piece has a `start`, a `delta` or the `whole` block. Bedrock refuses empty text."""
+    if "whole" in pieces[-1]:
+        return as_object(pieces[-1]["whole"])
+    deltas = [piece["delta"] for piece in pieces if "delta" in piece]
+    thoughts = [as_object(delta.get("reasoningContent")) for delta in deltas]
     if redacted := _joined(thoughts, "redactedContent"):
-        return {"reasoningContent": {"redactedContent": redacted}}
-    if thoughts:
-        signature = _joined(thoughts, "signature")
-        reasoning = {"text": _joined(thoughts, "text")} | ({"signature": signature} if signature else {})
-        return {"reasoningContent": {"reasoningText": reasoning}}
-    if citations := [piece["citation"] for piece in pieces if "citation" in piece]:
-        return {"citationsContent": {"content": [{"text": text}], "citations": citations}}
-    return {"text": text} if text else as_object(pieces[-1].get("block"))
+        return {"reasoningContent": redacted}
+    if reasoning := _joined(thoughts, "text") | _joined(thoughts, "signature"):
+        return {"reasoningContent": {"reasoningText": {"text": ""} | reasoning}}
+    text = _joined(deltas, "text")
+    citations = [delta["citation"] for delta in deltas if type(delta.get("citation")) is dict]
+    if (text or citations) and not text.get("text"):
+        return {}
+    if citations:
+        return {"citationsContent": {"content": [text], "citations": citations}}
+    block = {key: value for piece in pieces for key, value in piece.get("start", {}).items()} | text
+    image = {key: value for delta in deltas for key, value in as_object(delta.get("image")).items()}
+    return block | {"image": as_object(block.get("image")) | image} if image else block
 
 
-def _joined(pieces: list[Object], key: str) -> str:
-    return "".join(as_text(piece.get(key)) for piece in pieces)
+def _joined(objects: list[Object], key: str) -> Object:
+    texts = [each[key] for each in objects if type(each.get(key)) is str]
+    return {key: "".join(texts)} if texts else {}

@@ -4,29 +4,18 @@ from typing import Any
 
 from ...._errors import ProtocolError
 from ...._events import Reason, Reasoning, Text
-from ...._limits import Limits
-from ... import model
 from ...arguments import find_problem, is_blank
-from ...calls import Call, Calls
-from ...framing.frame import RawFrame
+from ...call import Call
 from ...limits import limit_error
+from ...reply import Reply
+from ...step import Step
 from ...values import Object, as_list, as_object, as_text, dumps, loads, objects_in, without
-from ..decoding import (
-    Decoder,
-    Operations,
-    Tokens,
-    add_item,
-    arguments_text,
-    check_for_error,
-    count,
-    described,
-    read_index,
-    set_usage,
-)
-from .keys import get, spellings
+from ..decoding import Decoder, Tokens, arguments_text, check_for_error, count, described, label, read_index
+from .keys import function_of, get, spelling_in, spellings
 from .partial import BadEntry, Partial
 
-_BUILT_INS = ("executableCode", "codeExecutionResult", "toolCall", "toolResponse")
+_BUILT_IN_KINDS = ("executableCode", "codeExecutionResult", "toolCall", "toolResponse")
+_BUILT_INS = {spelling: kind for kind in _BUILT_IN_KINDS for spelling in spellings(kind)}
 _PART_FIELDS = spellings("functionCall", "text")
 _CALL_FIELDS = spellings("id", "name", "args", "partialArgs", "willContinue")
 _FILTERS = (
@@ -42,104 +31,99 @@ _REASONS: dict[str, Reason] = {
 
 
 class GeminiDecoder(Decoder):
-    def __init__(self, calls: Calls, limits: Limits) -> None:
-        super().__init__(calls, limits)
-        self._partials: dict[int, Partial] = {}  # For each call that is being built from paths.
-        self._partial_sizes: dict[int, int] = {}
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self._partials: dict[int, Partial] = {}  # For each candidate whose latest call is being built from paths.
 
-    def read(self, frame: RawFrame, payload: Object) -> Operations:
-        yield model.Identify(as_text(get(payload, "responseId")), as_text(get(payload, "modelVersion")))
-        yield from set_usage(get(payload, "usageMetadata"))
-        failure = None
+    def read(self, step: Step) -> None:
+        payload, failure = step.payload, None
+        self.reply.identify(get(payload, "responseId"), get(payload, "modelVersion"))
+        self.set_usage(step, get(payload, "usageMetadata"))
         for place, candidate in enumerate(map(as_object, as_list(payload.get("candidates")))):
             index = read_index(candidate.get("index"))
             choice = place if index is None else index
-            yield model.SeeChoice(choice)
+            was_cut = self.reply.see_choice(choice).admits_a_cut
             for part in objects_in(as_object(candidate.get("content")).get("parts")):
-                yield from self._read_part(choice, part)
+                self._read_part(step, choice, part)
             if word := _given_reason(get(candidate, "finishReason")):
-                if word == "STOP":
-                    yield model.Follow(choice)
-                yield model.SetReason(_REASONS.get(word, "other"), word, choice, pauses=word == "CONTINUATION")
-                if _REASONS.get(word) == "error":
-                    failure = described(as_text(get(candidate, "finishMessage")) or word, word)
-        check_for_error(frame, payload, payload.get("candidates"))
+                self.reply.pauses |= word == "CONTINUATION"
+                if word == "STOP" and not was_cut:
+                    self.calls.end(self.calls.latest(choice))
+                reason = _REASONS.get(word, "other")
+                self.set_reason(step, choice, reason, candidate, spelling_in(candidate, "finishReason"))
+                if reason == "error":
+                    failure = described(as_text(get(candidate, "finishMessage") or word), word)
+        check_for_error(step, payload.get("candidates"))
         if failure:
             raise failure
-        if blocked := _given_reason(get(as_object(get(payload, "promptFeedback")), "blockReason")):
-            yield model.SetReason("content_filter", blocked)
+        if _given_reason(get(feedback := as_object(get(payload, "promptFeedback")), "blockReason")):
+            self.set_reason(step, 0, "content_filter", feedback, spelling_in(feedback, "blockReason"))
 
-    def _read_part(self, choice: int, part: Object) -> Operations:
-        if text := as_text(part.get("text")):
-            yield model.Follow(choice, settles=False)
-            yield model.AddText(Reasoning if part.get("thought") is True else Text, text, choice)
-        if type(function := get(part, "functionCall")) is dict:
-            yield from self._read_call(choice, part, function)
-            return
+    def _read_part(self, step: Step, choice: int, part: Object) -> None:
+        function = function_of(part)
+        if function is None and part.get("text"):
+            self.calls.follow(choice)
+        self.reply.add_text(Reasoning if part.get("thought") is True else Text, part.get("text"), choice)
+        if function is not None:
+            return self._read_call(step, choice, part, function)
         if choice == 0:
-            yield model.Keep(len(self.calls.of_choice(0)), part)  # The parts between two calls are one block.
-        if kind := next((key for key in _BUILT_INS if len(part) > bool(text) and type(get(part, key)) is dict), None):
-            yield add_item(kind, part)
+            self.reply.keep(len(self.calls.of_choice(0)), part)  # The parts between two calls are one block.
+        for key, member in part.items():
+            if type(member) is dict and key in _BUILT_INS:
+                return self.reply.add_item(_BUILT_INS[key], part)
 
-    def _read_call(self, choice: int, part: Object, function: Object) -> Operations:
-        name, arguments, entries = as_text(function.get("name")), function.get("args"), get(function, "partialArgs")
-        calls = self.calls.of_choice(choice)
-        opens = name or (not calls and (arguments or entries))
-        if opens:
-            yield model.Follow(choice)
-            yield model.OpenCall(choice, None, part)
-        elif not calls or calls[-1].state != "open":
+    def _read_call(self, step: Step, choice: int, part: Object, function: Object) -> None:
+        name, arguments, entries = label(function.get("name")), function.get("args"), get(function, "partialArgs")
+        call = self.calls.latest(choice)
+        if opens := name or (not call and (arguments or entries)):
+            self._take_partial(choice)
+            self.calls.end(call)
+            call = self.reply.open_call(choice, None)
+        if not call or call.is_settled:
             if arguments or entries:
                 raise ProtocolError("arguments arrived for a call that had already ended")
-            yield model.MentionCall()
-            return
-        call = calls[-1]
-        yield model.Label(call.number, as_text(function.get("id")), name)
-        yield model.SetExtra(call.number, without(part, *_PART_FIELDS), without(function, *_CALL_FIELDS))
+            return step.touch()
+        self.touch(step, call)
+        self.calls.label(call, label(function.get("id")), name)
+        self.calls.keep_fields(call, without(part, *_PART_FIELDS), without(function, *_CALL_FIELDS))
         if opens:
-            yield model.SetOpening(call.number, arguments_text(arguments))
-        else:
-            yield model.AddDelta(call.number, arguments_text(arguments) if arguments else "")
+            self.calls.set_opening(call, arguments_text(arguments))
+        elif arguments:
+            self.calls.add_delta(call, arguments_text(arguments))
         for entry in as_list(entries):
-            yield from self._add_entry(call, as_object(entry))
+            self._add_entry(call, as_object(entry))
         if get(function, "willContinue") is True:
-            yield model.Mark(call.number, "continuing")
+            self.calls.expect_more(call)
+        elif partial := self._take_partial(choice):
+            self.calls.add_delta(call, partial.to_json())
+            self.calls.close(call, in_doubt=partial.has_open_string)
         else:
-            yield from self._close(call)
+            self.calls.close(call)
 
-    def _add_entry(self, call: Call, entry: Object) -> Operations:
-        if call.reason:
-            return
-        yield model.Mark(call.number, "continuing")
+    def _take_partial(self, choice: int) -> Partial | None:
+        if partial := self._partials.pop(choice, None):
+            self.reply.budget.charge(-partial.size)
+        return partial
+
+    def _add_entry(self, call: Call, entry: Object) -> None:
+        if call.waits_for_the_end:
+            return self.calls.damage(call, "ambiguous")
+        self.calls.expect_more(call)
+        limits = self.reply.limits
+        if call.choice not in self._partials:
+            _, text = call.arguments.winner()
+            root = {} if is_blank(text) else None if find_problem(text, limits.depth) else loads(text)
+            self._partials[call.choice] = Partial(root, limits.depth)
         try:
-            if call.number not in self._partials:
-                self._partials[call.number] = Partial(self._so_far(call), self.limits.depth)
-            self._partials[call.number].add(entry)
+            self._partials[call.choice].add(entry)
         except BadEntry as bad:
-            yield model.Break(call.number, bad.args[0])
+            self.calls.damage(call, bad.args[0])
             if bad.args[0] == "too_deep":
-                raise limit_error(self.limits, "depth") from None
+                raise limit_error(limits, "depth") from None
         else:
             size = len(dumps(list(entry.values())))
-            self._partial_sizes[call.number] = self._partial_sizes.get(call.number, 0) + size
-            yield model.Hold(size)
-
-    def _so_far(self, call: Call) -> Any:
-        """The object that the paths build on."""
-        _, text = call.arguments.winner()
-        if is_blank(text):
-            return {}
-        if call.arguments.pieces or find_problem(text, self.limits.depth):
-            raise BadEntry("ambiguous")
-        return loads(text, self.limits.depth)
-
-    def _close(self, call: Call) -> Operations:
-        yield model.Hold(-self._partial_sizes.pop(call.number, 0))
-        if partial := self._partials.pop(call.number, None):
-            if partial.has_open_string:
-                yield model.Mark(call.number, "needs_clean_end")
-            yield model.AddDelta(call.number, partial.to_json())
-        yield model.Mark(call.number, "closed")
+            self._partials[call.choice].size += size
+            self.calls.charge(call, size)
 
     @staticmethod
     def tokens(usage: Object) -> Tokens:

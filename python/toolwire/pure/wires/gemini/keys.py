@@ -19,3 +19,15 @@ def get(holder: Object, key: str) -> Any:
 
 def spellings(*keys: str) -> tuple[str, ...]:
     return (*keys, *map(snake_case, keys))
+
+
+def spelling_in(holder: Object, key: str) -> str:
+    """The spelling that `get` reads."""
+    return snake_case(key) if holder.get(key) is None else key
+
+
+def function_of(part: Object) -> Object | None:
+    """A part's `functionCall`."""
+    function = part.get("functionCall")
+    function = function if type(function) is dict else part.get("function_call")
+    return function if type(function) is dict else None

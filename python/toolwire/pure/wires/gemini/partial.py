@@ -2,9 +2,11 @@
 
 import json
 import re
+from itertools import pairwise
 from typing import Any
 
-from ...values import Number, Object, dumps, join
+from ...text import join
+from ...values import Number, Object, dumps
 from .keys import get
 
 _STEP = re.compile(r"""\.([^.\[]+)|\[([0-9]+)\]|\['((?:[^'\\]|\\.)*+)'\]|\[("(?:[^"\\]|\\.)*+")\]""", re.DOTALL)
@@ -19,7 +21,9 @@ class _OpenString(list[str]):
 
 
 class Partial:
-    def __init__(self, root: Object, depth: int) -> None:
+    def __init__(self, root: Object | None, depth: int) -> None:
+        """With no `root`, what came before the paths was no object, and so no path fits."""
+        self.size = 0
         self._root = root
         self._depth = depth
         self._open_strings: dict[int, tuple[Any, str | int]] = {}  # Where each stands, by its `id()`.
@@ -31,7 +35,7 @@ class Partial:
     def add(self, entry: Object) -> None:
         path, value = _read_path(get(entry, "jsonPath"), self._depth), _read_value(entry)
         holder: Any = self._root
-        for step, following in zip(path, path[1:], strict=False):
+        for step, following in pairwise(path):
             if _is_vacant(holder, step):
                 _put(holder, step, [] if type(following) is int else {})
             holder = holder[step]

@@ -2,22 +2,22 @@
 
 from itertools import groupby
 
-from ...calls import Call
-from ...turn import Part
+from ...call import Call
+from ...reply import Part
 from ...values import Object, as_text
 
 
 def write_turn(parts: list[Part]) -> list[Object]:
     written = []
     for part in parts:
-        written += [write_call(part, part.id)] if isinstance(part, Call) else _join_text(part)
+        written += [write_call(part)] if isinstance(part, Call) else _join_text(part)
     return [{"role": "model", "parts": written}] if written else []
 
 
-def write_call(call: Call, id: str) -> Object:
+def write_call(call: Call) -> Object:
     """A made-up ID is left out: Gemini needs none, and Vertex has refused them."""
     function = {"name": call.name, "args": call.parse(), **call.inner}
-    return {"functionCall": function if call.has_made_up_id else {"id": id} | function, **call.outer}
+    return {"functionCall": function if call.has_made_up_id else {"id": call.sent_id} | function, **call.outer}
 
 
 def _is_thought(part: Object) -> bool | None:

@@ -4,122 +4,125 @@ from collections.abc import Iterator
 from typing import Any
 
 from ...._events import Reason, Reasoning, Text
-from ...._limits import Limits
-from ... import model
-from ...calls import Call, Calls
-from ...framing.frame import RawFrame
-from ...values import Object, as_object, as_text, dumps, objects_in, without
+from ...reply import Reply
+from ...step import Step
+from ...values import Object, as_list, as_object, as_text, dumps, objects_in, without
 from ..blocks import BlockDecoder
-from ..decoding import Operations, Tokens, add_item, check_for_error, count, described, event_type, reported, set_usage
+from ..decoding import (
+    Reported,
+    Tokens,
+    Unfolded,
+    as_frame,
+    check_for_error,
+    count,
+    described,
+    event_type,
+    label,
+    read_index,
+)
 
-TERMINAL_EVENTS = ("interaction.completed", "interaction.cancelled")
 _REASONS: dict[str, Reason] = {
-    "completed": "stop",
-    "idle": "stop",
+    **dict.fromkeys(["", "completed", "idle"], "stop"),
     "requires_action": "tool_calls",
     "incomplete": "length",
     "budget_exceeded": "length",
-    "failed": "error",
 }
 
 
+def is_call(step: Any) -> bool:
+    return as_object(step).get("type") == "function_call"
+
+
 class InteractionsDecoder(BlockDecoder):
-    def __init__(self, calls: Calls, limits: Limits) -> None:
-        super().__init__(calls, limits)
-        self._is_resumed: bool | None = None
-        self._has_steps = False
+    """What the wire calls a step is a block here, and a `step` is our own `Step`."""
 
-    def unfold(self, frame: RawFrame, payload: Object) -> Iterator[Object] | None:
-        kind = event_type(frame, payload, "event_type")
-        if not kind and ("steps" in payload or payload.get("object") == "interaction" or "status" in payload):
-            created = without(payload, "steps", "usage") | {"status": "in_progress"}
-            first = [{"event_type": "interaction.created", "interaction": created}]
-            last = [{"event_type": "interaction.completed", "interaction": payload}]
-            return iter([*first, *_events_of(payload.get("steps")), *last])
-        if kind in TERMINAL_EVENTS and not self._has_steps:
-            steps = list(_events_of(as_object(payload.get("interaction")).get("steps")))
-            return iter([*steps, payload]) if steps else None
-        return None
+    call_keys = ("id", "arguments")
 
-    def read(self, frame: RawFrame, payload: Object) -> Operations:
-        check_for_error(frame, payload, payload.get("event_type"))
-        kind, index = event_type(frame, payload, "event_type"), self.index_of(payload.get("index"))
-        if self._is_resumed is None:
-            self._is_resumed = kind != "interaction.created"
-        self._has_steps |= kind.startswith("step.")
+    def __init__(self, reply: Reply) -> None:
+        super().__init__(reply)
+        self._has_started = False
+
+    def read(self, step: Step) -> Unfolded:
+        payload, reply, kind = step.payload, self.reply, event_type(step, "event_type")
+        is_whole = payload.get("event_type") is None and not kind and type(payload.get("status")) is str
+        if is_whole and not payload.get("error"):
+            return (as_frame({"event_type": name} | fields, name) for name, fields in _events_of(payload))
+        check_for_error(step, payload.get("event_type"))
+        index, interaction = read_index(payload.get("index")), as_object(payload.get("interaction"))
+        if not self._has_started and kind != "interaction.created":
+            reply.resumption = "resumed"
+        elif payload.get("event_id"):
+            reply.resumption = reply.resumption or "possible"
+        self._has_started = True
+        reply.identify(interaction.get("id") or payload.get("interaction_id"), interaction.get("model"))
+        totals = as_object(payload.get("metadata")).get("total_usage")
+        self.set_usage(step, interaction.get("usage") or payload.get("usage") or totals)
         match kind:
             case "step.delta":
-                yield from self._read_delta(index, as_object(payload.get("delta")))
+                self._read_delta(step, index, as_object(payload.get("delta")))
             case "step.start":
-                yield from self._start(index, as_object(payload.get("step")))
+                self._start(step, index, as_object(payload.get("step")))
             case "step.stop":
-                yield from self._stop(index)
-                yield from set_usage(payload.get("usage"))
-            case _:
-                interaction = as_object(payload.get("interaction"))
-                id = as_text(interaction.get("id")) or as_text(payload.get("interaction_id"))
-                yield model.Identify(id, as_text(interaction.get("model")))
-                yield from set_usage(interaction.get("usage") or payload.get("usage"))
-                if kind in TERMINAL_EVENTS:
-                    yield from self._end(interaction, kind.removeprefix("interaction."))
+                self._stop(step, index)
+            case "interaction.completed":
+                self._end(step, as_text(interaction.get("status")), interaction)
+            case "interaction.cancelled":
+                self._end(step, "cancelled", interaction)
+        return None
 
-    def _end(self, interaction: Object, default_status: str) -> Operations:
-        status = as_text(interaction.get("status")) or default_status
-        pauses = status == "requires_continuation"
-        yield model.SetReason(_REASONS.get(status, "other"), status, pauses=pauses, needs_calls=not self._is_resumed)
-        if status == "failed":
-            raise reported(interaction["error"]) if interaction.get("error") else described("the interaction failed")
-        yield model.End()
-
-    def _start(self, index: int, step: Object) -> Operations:
-        kind = as_text(step.get("type"))
-        if kind == "function_call":
-            id, name = as_text(step.get("id")), as_text(step.get("name"))
-            extra = without(step, "type", "id", "name", "arguments")
-            yield from self.start_call(index, step, id, name, extra, step.get("arguments"))
+    def _start(self, step: Step, index: int | None, start: Object) -> None:
+        kind = as_text(start.get("type"))
+        if is_call(start):
+            self.start_call(step, index, start)
         elif kind.endswith(("_call", "_result")):
-            block = yield from self.start_block(index, dict(step))
-            yield model.Keep(block.number, {})
+            self.start_block(step, index, dict(start))
         else:
-            block = yield from self.start_block(index)
-            yield model.Keep(block.number, {"step": step})
-            for content in objects_in(step.get("summary")) if kind == "thought" else ():
-                yield model.AddText(Reasoning, as_text(content.get("text")))
-            for content in objects_in(step.get("content")) if kind == "model_output" else ():
-                yield model.AddText(Text, as_text(content.get("text")))
+            self.reply.keep(self.start_block(step, index).id, {"start": start})
+            for content in objects_in(start.get("summary")) if kind == "thought" else ():
+                self.reply.add_text(Reasoning, content.get("text"))
+            for content in objects_in(start.get("content")) if kind == "model_output" else ():
+                self.reply.add_text(Text, content.get("text"))
 
-    def _read_delta(self, index: int, delta: Object) -> Operations:
+    def _read_delta(self, step: Step, index: int | None, delta: Object) -> None:
         kind = delta.get("type")
         if kind == "arguments_delta":
-            if self._is_resumed and index not in self.blocks:
-                yield from self.start_call(index, delta, "", "", {}, None)
-            yield from self.add_input(index, delta.get("arguments"))
-            return
-        block = self.blocks.get(index)
-        if block is None:
-            block = yield from self.start_block(index)
-            is_thought = kind in ("thought_summary", "thought_signature")
-            yield model.Keep(block.number, {"step": {"type": "thought" if is_thought else "model_output"}})
-        if isinstance(block, Call):
-            yield model.SetExtra(block.number, {"signature": delta.get("signature")})
+            if self.reply.resumption == "resumed" and not (self.block_at(index) or self.call_at(index)):
+                self.start_call(step, index, {}, "arguments")
+            self.add_input(step, index, delta.get("arguments"))
+        elif kind in ("text", "thought_summary"):
+            text = (delta if kind == "text" else as_object(delta.get("content"))).get("text")
+            implied = {"start": {"type": "model_output" if kind == "text" else "thought"}}
+            self.reply.keep(self.continue_block(step, index, implied).id, {"text": text})
+            self.reply.add_text(Text if kind == "text" else Reasoning, text)
+        elif call := self.call_at(index):  # A signature, for one, belongs to the call.
+            step.touch()
+            self.calls.keep_fields(call, without(delta, *self.call_keys, *self.known_keys))
+        elif (block := self.continue_block(step, index)).tool is None:
+            self.reply.keep(block.id, {"delta": delta})
         else:
-            yield model.InBlock(block.number, index, "delta")
-            if block.item is None:
-                yield model.Keep(block.number, {"delta": delta})
-            else:
-                block.item |= without(delta, "type")
-                yield block.hold(len(dumps(delta)))
-        if kind == "text":
-            yield model.AddText(Text, as_text(delta.get("text")))
-        elif kind == "thought_summary":
-            yield model.AddText(Reasoning, as_text(as_object(delta.get("content")).get("text")))
+            block.tool |= without(delta, "type")
+            self.hold(block, len(dumps(delta)))
 
-    def _stop(self, index: int) -> Operations:
-        block = yield from self.stop_block(index)
-        if block and block.item is not None:
-            item = self.with_input(block.item, block.input, "arguments")
-            yield add_item(item["type"], item) if item else model.AddNotice("incomplete_item")
-            yield model.Keep(block.number, {"step": item or {}})
+    def _stop(self, step: Step, index: int | None) -> None:
+        if (block := self.stop_block(step, index)) and block.tool:
+            self.give_tool(block, block.tool["type"], block.tool)
+
+    def _end(self, step: Step, status: str, interaction: Object) -> None:
+        were_streamed = self.block_count or self.reply.resumption == "resumed"
+        for index, listed in enumerate(as_list(interaction.get("steps"))):
+            if is_call(listed):
+                # A call with no ID is taken to have come before, if any has.
+                if not (self.calls.with_id(id) if (id := label(listed.get("id"))) else self.calls.all):
+                    self.read_header(self.reply.open_call(0, index), listed)
+            elif type(listed) is dict and not were_streamed:
+                self._start(step, index, listed)
+                self._stop(step, index)
+        self.reply.pauses = status == "requires_continuation"
+        self.reply.set_reason(0, _REASONS.get(status, "other"), status)
+        if status == "failed":
+            errors = as_list(interaction.get("errors"))
+            raise Reported(errors[0]) if errors else described("the interaction failed")
+        self.reply.finish(terminal=True)
 
     @staticmethod
     def tokens(usage: Object) -> Tokens:
@@ -129,10 +132,24 @@ class InteractionsDecoder(BlockDecoder):
         return Tokens(tokens_in, tokens_out, count(usage, "total_cached_tokens"), 0, reasoning)
 
 
-def _events_of(steps: Any) -> Iterator[Object]:
-    """The events that whole steps would have been streamed as."""
-    for index, step in enumerate(objects_in(steps)):
-        content = objects_in(step.get("content")) if step.get("type") == "model_output" else []
-        yield {"event_type": "step.start", "index": index, "step": without(step, "content") if content else step}
-        yield from ({"event_type": "step.delta", "index": index, "delta": delta} for delta in content)
-        yield {"event_type": "step.stop", "index": index}
+def _events_of(interaction: Object) -> Iterator[tuple[str, Object]]:
+    """The events that a whole interaction would have been streamed as."""
+    yield "interaction.created", {"interaction": without(interaction, "steps", "usage") | {"status": "in_progress"}}
+    for index, block in enumerate(objects_in(interaction.get("steps"))):
+        streamed = ("content", "summary", "signature") if block.get("type") in ("model_output", "thought") else ()
+        yield "step.start", {"index": index, "step": without(block, *streamed)}
+        yield from (("step.delta", {"index": index, "delta": delta}) for delta in _deltas_of(block))
+        yield "step.stop", {"index": index}
+    yield "interaction.completed", {"interaction": without(interaction, "steps")}
+
+
+def _deltas_of(block: Object) -> Iterator[Object]:
+    if block.get("type") == "model_output":
+        for part in map(as_object, as_list(block.get("content"))):
+            yield without(part, "annotations")
+            if part.get("annotations"):
+                yield {"type": "text_annotation_delta", "annotations": part["annotations"]}
+    elif block.get("type") == "thought":
+        yield from ({"type": "thought_summary", "content": part} for part in as_list(block.get("summary")))
+        if type(block.get("signature")) is str:
+            yield {"type": "thought_signature", "signature": block["signature"]}

@@ -1,67 +1,83 @@
 """Spells the events of Interactions."""
 
-from ... import model
-from ...values import Object, as_list, as_object, as_text, without
+from collections import deque
+
+from ...call import Call
+from ...reply import Reply
+from ...step import Stage, Step
+from ...values import Object, as_object
 from ..decoding import event_type
-from ..encoding import Encoder, Failure, FindCall, Outgoing, arguments_value, mend_list, with_member
-from .decode import TERMINAL_EVENTS
+from ..encoding import LONGEST_REPEATED, Encoder, Events, Failure, Outgoing, Placed, clear_members, place_in_list
+from .decode import is_call
+from .turn import write_call
 
 
 class InteractionsEncoder(Encoder):
     quotes_sentence = True
+    rebuilt_members = ("event_type", "event_id", "index", "step", "delta", "interaction", "error")
+    type_key = "event_type"
 
-    def keep(self, out: Outgoing, step: model.Step) -> None:
-        out.frames[event_type(step.frame, step.payload, "event_type")] = without(step.payload, "step", "delta")
+    def __init__(self, reply: Reply, screened: bool) -> None:
+        super().__init__(reply, screened)
+        self._event_ids: dict[tuple[Call, Stage | None], str] = {}  # A client resumes after the last that it has seen.
 
-    def adapt(self, step: model.Step, block: model.InBlock | None, position: int | None) -> list[Object]:
-        payload = with_member(step.payload, "index", position) if block else step.payload
-        interaction = as_object(payload.get("interaction"))
-        listed = as_list(interaction.get("steps"))
-        if not any(_is_call(as_object(each)) for each in listed):
-            return [payload]
-        steps = [each for each in listed if not _is_call(as_object(each))]
-        for out in self.sent if event_type(step.frame, payload, "event_type") in TERMINAL_EVENTS else ():
-            steps.insert(out.position or 0, _step(out) | {"arguments": arguments_value(out)})
-        return [payload | {"interaction": interaction | {"steps": steps}}]
+    def adapt(self, step: Step, placed: Placed | None) -> Events:
+        if placed:
+            step.set(step.payload, "index", placed.position)
+        return []
 
-    def header(self, out: Outgoing) -> list[Object]:
-        event = _event(out, "step.start") | {"step": _step(out)}
-        return [event if out.call.state == "open" else without(event, "event_id")]
+    def see_call_frame(self, step: Step) -> Events:
+        id = step.payload.get("event_id")
+        for call, stage in step.calls or () if type(id) is str else ():
+            for key in [(call, stage), (call, "arguments")] if stage == "header" else [(call, stage)]:
+                self.reply.budget.hold(len(id) - len(self._event_ids.get(key, "")))
+                self._event_ids[key] = id
+        return []
 
-    def delta(self, out: Outgoing, text: str) -> list[Object]:
-        event = _event(out, "step.delta") | {"delta": {"type": "arguments_delta", "arguments": text}}
-        return [event if text else without(event, "event_id")]
+    def place_calls(self, step: Step, calls: list[Outgoing]) -> None:
+        payload, queue = step.payload, deque(out for out in calls if out.call.raw_name)
+        for interaction in (payload, as_object(payload.get("interaction"))):
+            place_in_list(step, interaction.get("steps"), queue, is_call, _write)
+        is_error = payload.get("error") or payload.get("event_type") == "error"
+        clear_members(step, *(key for key in ("step", "delta") if is_error or is_call(payload.get(key))))
 
-    def stop(self, out: Outgoing) -> list[Object]:
-        return [_event(out, "step.stop")]
+    def _event(self, out: Outgoing, kind: str, stage: Stage | None, has_id: bool = True, **fields: Object) -> Events:
+        id = {"event_id": self._event_ids[out.call, stage]} if has_id and (out.call, stage) in self._event_ids else {}
+        return [{"event_type": kind, "index": out.index, **fields, **id, **out.unknown(stage)}]
 
-    def heartbeat(self, choice: int) -> list[Object]:
+    def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events:
+        # After a late header's ID, the rest of the stream may no longer hold the call's arguments.
+        return self._event(out, "step.start", "header", has_id=early, step=write_call(out.call, {}))
+
+    def delta(self, out: Outgoing, text: str, stage: Stage | None) -> Events:
+        return self._event(out, "step.delta", stage, delta={"type": "arguments_delta", "arguments": text})
+
+    def stop(self, out: Outgoing) -> Events:
+        return self._event(out, "step.stop", "stop")
+
+    def keep_alive(self, choice: int) -> Events:
         id = self.reply.calls.response_id
+        id = id if len(id) <= LONGEST_REPEATED else ""
         return [{"event_type": "interaction.status_update", "interaction_id": id, "status": "in_progress"}]
 
-    def error(self, failure: Failure, marks: Object) -> list[Object]:
-        return [{"event_type": "error", "error": {"code": failure.code, "message": failure.message, **marks}}]
+    def adapt_last(self, step: Step, calls: list[Outgoing]) -> None:
+        self.place_calls(step, calls)
 
-    def event_name(self, payload: Object) -> str:
-        return "error" if payload.get("error") else as_text(payload.get("event_type"))
+    def terminal(self, calls: list[Outgoing]) -> Events:
+        interaction = {"id": self.reply.calls.response_id, "status": "requires_action"}
+        return [{"event_type": "interaction.completed", "interaction": interaction}] if calls else []
+
+    def error(self, failure: Failure) -> Events:
+        return [{"event_type": "error", "error": failure.fields(code=failure.code)}]
+
+    def may_follow_error(self, step: Step) -> bool:
+        kind = event_type(step, "event_type")
+        return kind.startswith("interaction.") or kind == "error"
+
+    def is_unfinished(self, reply: Object) -> bool:
+        return reply.get("status") in ("queued", "in_progress", "cancelled")
 
 
-def _is_call(step: Object) -> bool:
-    return step.get("type") == "function_call"
-
-
-def _step(out: Outgoing) -> Object:
-    return {"type": "function_call", "id": out.id, "name": out.name, "arguments": {}, **out.call.outer}
-
-
-def _event(out: Outgoing, kind: str) -> Object:
-    return out.frames.get(kind, {}) | {"event_type": kind, "index": out.position}
-
-
-def mend(interaction: Object, find: FindCall) -> None:
-    def mend_call(step: Object) -> bool:
-        if out := find(step):
-            step |= {"id": out.id, "name": out.name, "arguments": arguments_value(out)}
-        return out is not None
-
-    mend_list(interaction, "steps", _is_call, mend_call)
+def _write(step: Object, out: Outgoing) -> Object:
+    is_written = out.has_labels(step.get("id"), step.get("name")) and out.has_object(step.get("arguments"))
+    return step if is_written else write_call(out.call, out.parse())

@@ -1,47 +1,46 @@
 """The steps that go back to Interactions."""
 
-from itertools import groupby
+from typing import Any
 
-from ...calls import Call
-from ...turn import Part
-from ...values import Object, as_list, as_object, as_text, objects_in
+from ...call import Call
+from ...reply import Part
+from ...values import Object, as_list, as_object, only, without
 
 
 def write_turn(parts: list[Part]) -> list[Object]:
-    steps = [_write_call(part) if isinstance(part, Call) else _fold(part) for part in parts]
+    steps = [write_call(part, part.parse()) if isinstance(part, Call) else _fold(part) for part in parts]
     return [step for step in steps if step]
 
 
-def _write_call(call: Call) -> Object:
-    return {"type": "function_call", "id": call.id, "name": call.name, "arguments": call.parse(), **call.outer}
+def write_call(call: Call, arguments: Any) -> Object:
+    return {"type": "function_call", "id": call.sent_id, "name": call.name, "arguments": arguments, **call.outer}
 
 
 def _fold(pieces: list[Object]) -> Object:
-    """A piece has a `step` or a `delta`."""
+    """A piece has a `start`, a `text`, another `delta` or the `whole` step."""
     step: Object = {}
-    added: dict[str, list[Object]] = {"summary": [], "content": []}
+    texts = []
     for piece in pieces:
-        step |= piece.get("step", {})
-        match delta := piece.get("delta"):
-            case {"type": "thought_signature"}:
+        match piece:
+            case {"whole": whole}:
+                return as_object(whole)
+            case {"start": start}:
+                step = dict(start)
+            case {"text": str(text)}:
+                texts.append(text)
+            case {"delta": {"type": "thought_signature"} as delta}:
                 step["signature"] = delta.get("signature")
-            case {"type": "thought_summary"}:
-                added["summary"].append(as_object(delta.get("content")))
-            case {"type": "text_annotation_delta"}:
-                added["content"].append({"type": "text", "annotations": delta.get("annotations")})
-            case dict():
-                added["content"].append(delta)
-    return step | {key: _join_text(objects_in(step.get(key)) + more) for key, more in added.items() if more}
+            case {"delta": {"type": "image" | "audio" | "video" | "document"} as delta}:
+                _extend(step, "content", [delta])
+            case {"delta": {"annotations": annotations}} if annotations:
+                _extend(step, "annotations", as_list(annotations))
+    if texts:
+        part = {"type": "text", "text": "".join(texts)} | only(step, "annotations")
+        step = without(step, "annotations")
+        _extend(step, "summary" if step.get("type") == "thought" else "content", [part])
+    return step
 
 
-def _join_text(contents: list[Object]) -> list[Object]:
-    joined = []
-    for is_text, run in groupby(contents, lambda content: content.get("type") == "text"):
-        pieces = list(run)
-        if not is_text:
-            joined += pieces
-            continue
-        text: Object = {"type": "text", "text": "".join(as_text(piece.get("text")) for piece in pieces)}
-        annotations = [annotation for piece in pieces for annotation in as_list(piece.get("annotations"))]
-        joined.append(text | {"annotations": annotations} if annotations else text)
-    return joined
+def _extend(step: Object, key: str, items: list[Any]) -> None:
+    step[key] = as_list(step.get(key))
+    step[key] += items

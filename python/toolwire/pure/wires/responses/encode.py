@@ -1,178 +1,151 @@
 """Spells Responses' events."""
 
-from dataclasses import dataclass
+from collections import deque
+from itertools import islice
+from typing import Any
 
-from ... import model
-from ...calls import make_id
 from ...reply import Reply
-from ...values import Object, as_integer, as_list, as_object, as_text, dumps, without
-from ..encoding import Encoder, Failure, FindCall, Outgoing, mend_list, with_member
-from .decode import TERMINAL_EVENTS, kind_of
-from .items import is_call, needs_result, repeatable_id
-from .turn import write_call
-
-_ID_PREFIXES = {"function_call": "fc_", "custom_tool_call": "ctc_", "message": "msg_", "reasoning": "rs_"}
-_LONGEST_CALL_ITEM_ID = 512
-_CONTENT_EVENTS = ("content_part.", "output_text.", "refusal.", "reasoning_text.")
-_CALL_FIELDS = ("type", "item", "item_id", "call_id", "output_index", "delta", "arguments", "input", "name")
-
-
-@dataclass
-class _Item:
-    """An item that is no call."""
-
-    position: int
-    id: str = ""
-    is_renamed: bool = False
-    parts: int = 0
-    done: Object | None = None
+from ...step import Stage, Step
+from ...values import Object, as_list, as_object, as_text
+from ..encoding import LONGEST_REPEATED, Encoder, Events, Failure, Outgoing, Placed, clear_members, place_in_list
+from .items import is_call, kind_of, needs_result
+from .sent_items import SentItems
+from .turn import call_words, write_call
 
 
 class ResponsesEncoder(Encoder):
+    stops_are_final = False
+    resumes_unasked = True
+    rebuilt_members = (
+        *("type", "sequence_number", "output_index", "item_id", "call_id", "item", "delta"),
+        *("name", "arguments", "input", "obfuscation", "response", "error"),
+    )
+    type_key = "type"
+
     def __init__(self, reply: Reply, screened: bool) -> None:
         super().__init__(reply, screened)
-        self._items: dict[int, _Item] = {}
-        self._item_ids: set[str] = set()
-        self._response: Object = {}
-        self._last_number: int | None = None
-        self._latest_number: int | None = None
+        self._items = SentItems(reply)
+        self._has_sent_failed = False
 
-    def observe(self, step: model.Step) -> None:
-        number = as_integer(step.payload.get("sequence_number"))
-        self._latest_number = self._latest_number if number is None else number
-        if not self._response and type(response := step.payload.get("response")) is dict:
-            self._response = {key: response[key] for key in ("id", "object", "created_at", "model") if key in response}
+    def new_name(self, step: Step, is_error: bool) -> str | None:
+        return None if step.frame.standard else step.frame.event or as_text(step.payload.get("type"))
 
-    def keep(self, out: Outgoing, step: model.Step) -> None:
-        kind = kind_of(step.frame, step.payload)
-        if kind not in TERMINAL_EVENTS:
-            stage = kind.replace("function_call_arguments", "arguments").replace("custom_tool_call_input", "arguments")
-            out.frames[stage] = without(step.payload, *_CALL_FIELDS, "obfuscation")
+    def adapt(self, step: Step, placed: Placed | None) -> Events:
+        if "response" in step.payload:  # A snapshot of the response must not show a call before its time.
+            place_in_list(step, as_object(step.payload["response"]).get("output"), deque(), is_call, _write)
+        if placed and step.payload:
+            self._items.complete(step, placed)
+        if placed and placed.was_withheld:
+            return [
+                {"type": "response.output_item.added", "output_index": placed.position, "item": step.payload["item"]}
+            ]
+        return []
 
-    def without_calls(self, step: model.Step) -> Object | None:
-        return step.payload if kind_of(step.frame, step.payload) in TERMINAL_EVENTS else None
+    def place_calls(self, step: Step, calls: list[Outgoing]) -> None:
+        payload, queue = step.payload, deque(calls)
+        output, snapshot = payload.get("output"), as_object(payload.get("response")).get("output")
+        if self.screened:  # A whole response's finished tools are put to the hook, but those of a snapshot are not.
+            place_in_list(step, output, deque(), lambda item: _is_cut_tool(item, payload), _write)
+            place_in_list(step, snapshot, deque(), needs_result, _write)
+        place_in_list(step, output, queue, is_call, _write)
+        place_in_list(step, snapshot, queue, is_call, _write)
+        if is_call(payload.get("item")) or (self.screened and needs_result(payload.get("item"))):
+            clear_members(step, "item")
 
-    def adapt(self, step: model.Step, block: model.InBlock | None, position: int | None) -> list[Object]:
-        payload, kind = step.payload, kind_of(step.frame, step.payload)
-        if block and position is not None:
-            payload = self._in_item(kind, payload, self._items.setdefault(block.block, _Item(position)))
-        if is_call(as_object(payload.get("item"))):
-            payload = without(payload, "item")
-        if type(response := payload.get("response")) is dict:
-            listed = as_list(response.get("output"))
-            output = self._output(listed) if kind in TERMINAL_EVENTS else self._without_calls(listed)
-            if output != listed:
-                payload = payload | {"response": response | {"output": output}}
-        return [payload]
+    def client_tools(self, payload: Object) -> list[Object]:
+        responses = (payload, as_object(payload.get("response")))
+        found = [(item, each) for each in responses for item in as_list(each.get("output"))]
+        found.append((payload.get("item"), {}))
+        return [item for item, response in found if needs_result(item) and not _is_cut_tool(item, response)]
 
-    def _in_item(self, kind: str, payload: Object, item: _Item) -> Object:
-        original = payload
-        self.added_fields |= payload.get("output_index") is None
-        payload = with_member(payload, "output_index", item.position)
-        if kind.startswith("output_item.") and type(body := payload.get("item")) is dict:
-            id = as_text(body.get("id"))
-            if not item.id:
-                item.id = self._unique_id(id, as_text(body.get("type")), as_text(body.get("type")), item.position)
-                item.is_renamed = item.id != id
-                self.added_fields |= not id
-            if item.is_renamed or not id:
-                payload = payload | {"item": body | {"id": item.id}}
-            if kind == "output_item.done":
-                item.done = payload["item"]
-                self.reply.budget.charge(len(dumps(item.done)))
-            return payload
-        if (item.is_renamed or not original.get("item_id")) and item.id:
-            self.added_fields |= not original.get("item_id")
-            payload = payload | repeatable_id(item.id)
-        item.parts += kind == "content_part.added"
-        if kind.startswith(_CONTENT_EVENTS) and original.get("content_index") is None:
-            self.added_fields = True
-            payload = payload | {"content_index": max(item.parts - 1, 0)}
-        return payload
+    def holds_cut_tool(self, payload: Object) -> bool:
+        return _is_cut_tool(payload.get("item"), {})
 
-    def _unique_id(self, id: str, kind: str, seed: str, position: int) -> str:
-        if not id or id in self._item_ids:
-            id = _ID_PREFIXES.get(kind, "item_") + make_id(self.reply.calls.response_id, seed, position)
-        self._item_ids.add(id)
-        return id
+    def _event(self, out: Outgoing, kind: str, stage: Stage | None, **fields: Any) -> Events:
+        if stage not in ("header", "stop"):
+            kind = ("custom_tool_call_input." if out.call.arguments.custom else "function_call_arguments.") + kind
+            fields["item_id"] = self._items.id_of(out)
+        return [{"type": f"response.{kind}", "output_index": out.index, **fields, **out.unknown(stage)}]
 
-    def _without_calls(self, listed: list[Object]) -> list[Object]:
-        return [item for item in listed if not is_call(as_object(item))]
+    def _item(self, out: Outgoing, arguments: str, status: str = "completed") -> Object:
+        return write_call(out.call, arguments, status) | {"id": self._items.id_of(out)}
 
-    def _output(self, listed: list[Object]) -> list[Object]:
-        """The terminal event's list, made to agree with what was sent."""
-        others = self._without_calls(listed)
-        if not self.reply.calls.all:
-            return others
-        done = [item.done for item in sorted(self._items.values(), key=lambda item: item.position) if item.done]
-        remaining = iter(others if len(others) >= len(done) else done)
-        slots: dict[int, Object | None] = {item.position: None for item in self._items.values()}
-        slots |= {out.position or 0: self._item(out, done=True) for out in self.sent}
-        placed = [slots[position] or next(remaining, None) for position in sorted(slots)]
-        return [item for item in [*placed, *remaining] if item is not None]
+    def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events:
+        return self._event(out, "output_item.added", "header", item=self._item(out, arguments, "in_progress"))
 
-    def _item(self, out: Outgoing, done: bool) -> Object:
-        item = write_call(out.call, out.id, out.arguments if done else "", "completed" if done else "in_progress")
-        return item | {"id": out.item_id}
+    def delta(self, out: Outgoing, text: str, stage: Stage | None) -> Events:
+        return self._event(out, "delta", stage, delta=text)
 
-    def _event(self, out: Outgoing, stage: str, **fields: object) -> Object:
-        family = "custom_tool_call_input" if out.call.arguments.custom else "function_call_arguments"
-        kind = "response." + stage.replace("arguments", family)
-        return {"type": kind, **out.frames.get(stage, {}), "output_index": out.position, **fields}
+    def final(self, out: Outgoing) -> Events:
+        return self._event(out, "done", "final", name=out.call.name, **{call_words(out.call)[1]: out.arguments})
 
-    def header(self, out: Outgoing) -> list[Object]:
-        id = as_text(out.call.outer.get("id"))
-        self.added_fields |= not id or out.call.wire_index is None
-        kind = "custom_tool_call" if out.call.arguments.custom else "function_call"
-        out.item_id = self._unique_id(id if len(id) <= _LONGEST_CALL_ITEM_ID else "", kind, out.id, out.position or 0)
-        return [self._event(out, "output_item.added", item=self._item(out, done=False))]
+    def stop(self, out: Outgoing) -> Events:
+        return self._event(out, "output_item.done", "stop", item=self._item(out, out.arguments))
 
-    def delta(self, out: Outgoing, text: str) -> list[Object]:
-        return [without(self._event(out, "arguments.delta", item_id=out.item_id, delta=text), "sequence_number")]
+    def _snapshot(self, status: str, output: list[Object], **fields: Object) -> Events:
+        labels = {"id": self.reply.calls.response_id, "model": self.reply.model}
+        response = {key: label for key, label in labels.items() if label} | {"object": "response", "status": status}
+        return [{"type": f"response.{status}", "response": response | fields | {"output": output}}]
 
-    def stop(self, out: Outgoing) -> list[Object]:
-        final = {"input": out.arguments} if out.call.arguments.custom else {"name": out.name, "arguments": out.arguments}
-        return [
-            self._event(out, "arguments.done", item_id=out.item_id, **final),
-            self._event(out, "output_item.done", item=self._item(out, done=True)),
-        ]
+    def keep_alive(self, choice: int) -> Events:
+        fits = len(self.reply.calls.response_id) + len(self.reply.model) <= LONGEST_REPEATED
+        return self._snapshot("in_progress", []) if fits else []
 
-    def heartbeat(self, choice: int) -> list[Object]:
-        return [{"type": "response.in_progress", "response": self._response | {"status": "in_progress", "output": []}}]
+    def _final_output(self, response: Object, calls: list[Outgoing]) -> list[Any] | None:
+        """The terminal `output`, unless it can stay: the listed items that are not calls, and the sent calls."""
+        listed = response.get("output")
+        kept = {
+            place: item
+            for place, item in enumerate(as_list(listed))
+            if not is_call(item) and not (self.screened and _is_cut_tool(item, response))
+        }
+        others = self._items.with_ids(kept)
+        if not calls and [*map(id, others)] == [*map(id, as_list(listed))] and (others or not listed):
+            return None
+        remaining, items = iter(others if listed else self._items.finished()), list[Any]()
+        for out in sorted(calls, key=lambda out: out.index):
+            items += [*islice(remaining, max(out.index - len(items), 0)), self._item(out, out.arguments)]
+        return [*items, *remaining]
 
-    def error(self, failure: Failure, marks: Object) -> list[Object]:
-        error = {"code": failure.code, "message": failure.message}
-        flat = {"type": "error", **error, "param": None, "error": {"type": "server_error", **error, **marks}}
-        return [flat, self._failed(error | marks)]
+    def adapt_last(self, step: Step, calls: list[Outgoing]) -> None:
+        self._has_sent_failed |= step.payload.get("type") == "response.failed"
+        clear_members(step, "item", "delta", "arguments", "input", "output")
+        response = step.payload.get("response")
+        if type(response) is dict and (output := self._final_output(response, calls)) is not None:
+            step.set(response, "output", output)
 
-    def after_provider_error(self, step: model.Step) -> list[Object]:
-        if kind_of(step.frame, step.payload) in TERMINAL_EVENTS:
-            return []
-        return [self._failed({"code": getattr(self.reply.fault, "code", None), "message": str(self.reply.fault)})]
+    def terminal(self, calls: list[Outgoing]) -> Events:
+        return self._snapshot("completed", self._final_output({}, calls) or []) if calls else []
 
-    def _failed(self, error: Object) -> Object:
-        response = self._response | {"status": "failed", "error": error, "output": self._output([])}
-        return {"type": "response.failed", "response": response}
+    def error(self, failure: Failure) -> Events:
+        fields = {"code": failure.code, "message": failure.message, "param": None}
+        return [{"type": "error", **fields, "error": failure.openai_fields()}]
 
-    def event_name(self, payload: Object) -> str:
-        return "error" if payload.get("error") else as_text(payload.get("type"))
+    def after_error(self, failure: Failure) -> Events:
+        """Codex shows an error only in this form."""
+        had_sent_failed, self._has_sent_failed = self._has_sent_failed, True
+        return [] if had_sent_failed else self._snapshot("failed", [], error=failure.openai_fields())
 
-    def number(self, events: list[Object]) -> list[Object]:
-        if self._latest_number is None:
-            return events
-        numbered = []
-        for event in events:
-            own, last = as_integer(event.get("sequence_number")), self._last_number
-            self._last_number = max(own, last or 0) if own is not None else 0 if last is None else last + 1
-            numbered.append(with_member(event, "sequence_number", self._last_number))
-        return numbered
+    def may_follow_error(self, step: Step) -> bool:
+        return kind_of(step) == "error" or (kind_of(step) == "failed" and not self._has_sent_failed)
+
+    def is_unfinished(self, reply: Object) -> bool:
+        return reply.get("status") in ("queued", "in_progress", "cancelled")
+
+    def reply_around(self, entry: Object) -> Object | None:
+        kind = entry.get("type")
+        is_item = type(kind) is str and kind != "error" and "." not in kind and entry.get("object") != "response"
+        return {"object": "response", "status": "completed", "output": [entry]} if is_item else None
 
 
-def mend(response: Object, find: FindCall) -> None:
-    def mend_call(item: Object) -> bool:
-        if out := find(item):
-            item |= {"call_id": out.id, "name": out.name}
-            item["input" if out.call.arguments.custom else "arguments"] = out.arguments
-        return out is not None
+def _is_cut_tool(item: Any, response: Object) -> bool:
+    """Whether it is a built-in that the client would run, and that the provider has not finished."""
+    status, is_short = as_object(item).get("status"), as_text(response.get("status") or "completed") != "completed"
+    return needs_result(item) and (status == "incomplete" or (status == "in_progress" and is_short))
 
-    mend_list(response, "output", is_call, mend_call)
+
+def _write(item: Object, out: Outgoing) -> Object:
+    kind, key = call_words(out.call)
+    if out.has_labels(item.get("call_id"), item.get("name")) and (item["type"], item.get(key)) == (kind, out.arguments):
+        return item
+    return write_call(out.call, out.arguments, "incomplete" if item.get("status") == "incomplete" else "completed")

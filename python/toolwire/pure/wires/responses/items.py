@@ -1,14 +1,21 @@
 """The kinds of Responses item, and the events that a whole response would have been streamed as."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from ...values import Object, as_object, as_text, objects_in, without
+from ...step import Step
+from ...values import Object, as_list, as_object, as_text, objects_in, without
+from ..decoding import event_type
 
 _LONGEST_REPEATED_ID = 128
 
 
-def is_call(item: Object) -> bool:
-    return item.get("type") in ("function_call", "custom_tool_call")
+def is_call(item: Any) -> bool:
+    return as_object(item).get("type") in ("function_call", "custom_tool_call")
+
+
+def kind_of(step: Step) -> str:
+    return event_type(step).removeprefix("response.")
 
 
 def is_built_in(item: Object) -> bool:
@@ -17,9 +24,9 @@ def is_built_in(item: Object) -> bool:
     return kind.endswith(("_call", "_output")) or kind.startswith("mcp_") or kind == "program"
 
 
-def needs_result(item: Object) -> bool:
+def needs_result(item: Any) -> bool:
     """Whether an item that is not a call is a built-in that the client runs."""
-    match as_text(item.get("type")):
+    match as_text(as_object(item).get("type")):
         case "apply_patch_call" | "local_shell_call" | "computer_call" | "mcp_approval_request":
             return True
         case "shell_call":
@@ -39,17 +46,18 @@ def events_of(response: Object) -> Iterator[Object]:
 
 
 def _unnumbered_events(response: Object) -> Iterator[tuple[str, Object]]:
+    status = response.get("status")
     yield "created", {"response": without(response, "usage") | {"output": [], "status": "in_progress"}}
     for index, item in enumerate(objects_in(response.get("output"))):
         is_message = item.get("type") == "message"
         yield "output_item.added", {"output_index": index, "item": item | {"content": []} if is_message else item}
-        for content_index, part in enumerate(objects_in(item.get("content")) if is_message else ()):
-            kind, key = ("refusal", "refusal") if part.get("type") == "refusal" else ("output_text", "text")
+        for content_index, part in enumerate(as_list(item.get("content")) if is_message else ()):
+            kind, key = ("refusal", "refusal") if as_object(part).get("type") == "refusal" else ("output_text", "text")
             place = repeatable_id(as_text(item.get("id"))) | {"output_index": index, "content_index": content_index}
-            yield "content_part.added", place | {"part": part | {key: ""}}
-            yield f"{kind}.delta", place | {"delta": as_text(part.get(key))}
-            yield f"{kind}.done", place | {key: as_text(part.get(key))}
+            yield "content_part.added", place | {"part": as_object(part) | {key: ""}}
+            yield f"{kind}.delta", place | {"delta": as_text(as_object(part).get(key))}
+            yield f"{kind}.done", place | {key: as_text(as_object(part).get(key))}
             yield "content_part.done", place | {"part": part}
-        yield "output_item.done", {"output_index": index, "item": item}
-    status = response.get("status")
+        if item.get("status") != "in_progress" or type(status) is not str or status == "completed":
+            yield "output_item.done", {"output_index": index, "item": item}
     yield status if status in ("incomplete", "failed") else "completed", {"response": response}

@@ -1,178 +1,238 @@
-"""Which call a Responses frame belongs to."""
+"""Which call a Responses frame belongs to: by `call_id`, then item ID, then `output_index`."""
 
 from collections import defaultdict
-from collections.abc import Generator, Iterable
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from operator import attrgetter
+from typing import NamedTuple
 
 from ...._errors import ProtocolError
-from ... import model
-from ...arguments import is_same
-from ...calls import Call, Calls
-from ...values import Object, canonical, lossy
+from ...call import Call
+from ...reply import Reply
+from ...values import canonical
 
 
 class Keys(NamedTuple):
+    """What a frame says of its call. Empty means absent."""
+
     call_id: str
     item_id: str
-    index: int | None
-    name: str
-    custom: bool
+    position: int | None  # Its `output_index`.
+    name: str = ""
+    custom: bool = False
 
 
-@dataclass(eq=False)
-class Entry:
-    """A call, and the keys that it is found by."""
-
-    call: Call
+@dataclass
+class _Entry:
     item_id: str = ""
-    index: int | None = None
+    borrowed_id: str = ""  # The latest other item ID that its frames have had.
     has_header: bool = False
+    has_final: bool = False  # Blank or not.
+    is_done: bool = False
     had_keyless_delta: bool = False
-
-    @property
-    def is_done(self) -> bool:
-        return self.call.is_closed
+    settled_arguments: str = ""  # In canonical form, so that each repeat of its item does not read them again.
 
 
-Finding: TypeAlias = Generator[model.Operation, None, Entry]
+@dataclass
+class _Bucket:
+    """The calls that share a key."""
+
+    open: set[Call] = field(default_factory=set)
+    latest_done: Call | None = None
+
+
+def _differ(one: object, other: object) -> bool:
+    return one not in ("", None) and other not in ("", None) and one != other
 
 
 class Lookup:
-    def __init__(self, calls: Calls) -> None:
-        self._calls = calls
-        self.entries: list[Entry] = []
-        self._open: dict[Entry, None] = {}
-        self._by_key: defaultdict[tuple[str, str | int | None], list[Entry]] = defaultdict(list)
+    def __init__(self, reply: Reply) -> None:
+        self.entries: dict[Call, _Entry] = {}
+        self._reply = reply
+        self._calls = reply.calls
+        self._buckets: defaultdict[tuple[str, str | int | None], _Bucket] = defaultdict(_Bucket)
+        self._open: set[Call] = set()
+        self._without_index: set[Call] = set()
+        self._without_id: set[Call] = set()
+        self._borrowed_index: dict[int | None, Call] = {}  # The latest index whose frame went to a call with none.
+        self._keyless: Call | None = None  # The latest call with neither item ID nor index.
+        self._all_are_spoiled = False
 
-    def for_header(self, keys: Keys, origin: Object) -> Finding:
-        found = [entry for entry in self._candidates(keys) if not entry.is_done and self._is_same_item(entry, keys)]
-        found = found or [entry for entry in self._could_own(keys) if not entry.has_header]
-        if len(found) != 1 and any(self._is_unresolved(entry) for entry in self._open):
-            raise ProtocolError("a call began while another, whose frames name nothing, was unfinished")
-        entry = yield from self._adopt(found[0] if len(found) == 1 else None, keys, origin)
-        entry.has_header = True
-        return entry
+    def has_index(self, index: int | None) -> bool:
+        return ("index", index) in self._buckets
 
-    def for_delta(self, keys: Keys, origin: Object) -> Generator[model.Operation, None, Entry | None]:
-        found = self._candidates(keys) or self._could_own(keys)
-        if len(found) > 1:
-            yield from (model.Mark(entry.call.number, "needs_final") for entry in found)
-            return None
-        entry = yield from self._adopt(found[0] if found else None, keys, origin)
-        entry.had_keyless_delta |= not keys.call_id and not keys.item_id and keys.index is None
-        return entry
-
-    def for_final(self, keys: Keys, origin: Object, item_arguments: str | None = None) -> Finding:
-        """`item_arguments` are those of a done item, which may be a call of its own."""
-        found = self._candidates(keys)
-        if item_arguments is not None:
-            found = [entry for entry in found if not entry.is_done or self._repeats(entry, keys, item_arguments)]
-            found = found[-1:] if found and found[-1].is_done else found
-        found = found or self._could_own(keys)
-        if len(found) > 1:
-            raise ProtocolError("a final value fits several calls")
-        entry = yield from self._adopt(found[0] if found else None, keys, origin)
-        if item_arguments is not None:
-            self._open.pop(entry, None)
-        return entry
-
-    def open(self, keys: Keys, origin: Object) -> Finding:
-        return self._adopt(None, keys, origin)
-
-    def _adopt(self, entry: Entry | None, keys: Keys, origin: Object) -> Finding:
-        """Gives the entry, or a new one, the keys that it lacks."""
-        if entry is None:
-            yield model.Follow()
-            yield model.OpenCall(0, keys.index, origin, keys.custom)
-            entry = Entry(self._calls.all[-1])
-            self.entries.append(entry)
-            self._open[entry] = None
-        if keys.call_id and not entry.call.id and entry.call.state == "open":
-            self._by_key["call", keys.call_id].append(entry)
-        if keys.item_id and not entry.item_id and keys.item_id != entry.call.id:
-            entry.item_id = keys.item_id
-            self._by_key["item", keys.item_id].append(entry)
-            yield model.Hold(len(keys.item_id))
-        if keys.index is not None and entry.index is None:
-            entry.index = keys.index
-            self._by_key["index", keys.index].append(entry)
-        if keys.call_id or keys.name:
-            yield model.Label(entry.call.number, keys.call_id, keys.name)
-        return entry
-
-    def _matches(self, keys: Keys) -> Iterable[list[Entry]]:
-        """The entries under each of the keys, best key first."""
-        get = self._by_key.get
+    def _candidates(self, keys: Keys, is_final: bool) -> Collection[Call]:
+        get = self._buckets.get
+        # llama.cpp gives its items no ID, and puts the `call_id` in a delta's `item_id`.
         by_item = get(("item", keys.item_id)) or get(("call", keys.item_id))
-        return filter(None, (get(("call", keys.call_id)), by_item, get(("index", keys.index))))
+        by_call = get(("call", keys.call_id))
+        buckets = [bucket for bucket in (by_call, by_item, get(("index", keys.position))) if bucket]
 
-    def _candidates(self, keys: Keys) -> list[Entry]:
-        found: list[Entry] = []
-        for matching in self._matches(keys):
-            if not found:
-                found = [entry for entry in matching if _agrees(entry, keys)]
-            elif len(found) > 1:
-                also = set(matching)
-                found = [entry for entry in found if entry in also] or found
+        def agrees(call: Call) -> bool:
+            return not _differ(keys.call_id, call.id) and not _differ(keys.position, call.wire_index)
+
+        # An item ID that only a finished call has outranks a `call_id` that an open one shares.
+        if by_item and not by_item.open and by_item.latest_done and agrees(by_item.latest_done):
+            return [by_item.latest_done]
+        for rank, bucket in enumerate(buckets):
+            if found := bucket.open:
+                for tie_break in buckets[rank + 1 :] if len(found) > 1 else ():
+                    found = found & tie_break.open or found
+                return found
+            # A delta at the index of a settled call is the start of another.
+            if (call := bucket.latest_done) and (
+                bucket is by_call or (agrees(call) and (is_final or not call.is_settled))
+            ):
+                return [call]
+        possible = self._open if keys.position is None else self._without_index
+        return possible & self._without_id if keys.call_id else possible
+
+    def _unresolved_candidates(self, keys: Keys, is_final: bool) -> list[Call]:
+        found = self._candidates(keys, is_final)
+        return [call for call in found if not self.entries[call].has_final] or list(found)
+
+    def open(self, keys: Keys) -> Call:
+        call = self._reply.open_call(0, None, "custom" if keys.custom else "function")
+        self.entries[call], self._all_are_spoiled = _Entry(), False
+        for group in (self._open, self._without_index, self._without_id):
+            group.add(call)
+        if not keys.item_id and keys.position is None:
+            self._keyless = call
+        return self._register(call, keys)
+
+    def _register(self, call: Call, keys: Keys) -> Call:
+        """Files a call under the keys that it lacked. Those that come after its header may be another call's."""
+        entry = self.entries[call]
+        if entry.is_done:
+            return call
+        if keys.call_id and not call.id:
+            self._buckets["call", keys.call_id].open.add(call)
+            self._without_id.discard(call)
+        if keys.position is not None and call.wire_index is None:
+            if entry.has_header:
+                self._borrowed_index = {keys.position: call}
+            else:
+                self._calls.set_index(call, keys.position)
+                self._buckets["index", keys.position].open.add(call)
+                self._without_index.discard(call)
+        if keys.item_id not in ("", entry.item_id, entry.borrowed_id, call.id):
+            self._return_borrowed_id(call)
+            if entry.item_id or entry.has_header:
+                entry.borrowed_id = keys.item_id
+            else:
+                entry.item_id = keys.item_id
+            self._buckets["item", keys.item_id].open.add(call)
+            self._reply.budget.charge(len(keys.item_id))
+        if keys.call_id or keys.name:
+            self._calls.label(call, keys.call_id, keys.name)
+        return call
+
+    def _return_borrowed_id(self, call: Call) -> None:
+        id, self.entries[call].borrowed_id = self.entries[call].borrowed_id, ""
+        if bucket := self._buckets.get(("item", id)):
+            bucket.open.discard(call)
+            if not bucket.open and not bucket.latest_done:
+                del self._buckets["item", id]
+        self._reply.budget.charge(-len(id))
+
+    def close(self, call: Call) -> None:
+        entry = self.entries[call]
+        entry.has_header = entry.has_final = entry.is_done = True
+        for key in ("call", call.id), ("item", entry.item_id), ("item", entry.borrowed_id), ("index", call.wire_index):
+            if bucket := self._buckets.get(key):
+                bucket.open.discard(call)
+                bucket.latest_done = call
+        for group in (self._open, self._without_index, self._without_id):
+            group.discard(call)
+
+    def _differences(self, call: Call, keys: Keys) -> int:
+        """How many of item ID and index set a frame apart from a call."""
+        return _differ(keys.item_id, self.entries[call].item_id) + _differ(keys.position, call.wire_index)
+
+    def for_header(self, keys: Keys) -> Call:
+        early = self._opened_by_deltas(keys)
+        call = self._register(early, keys) if early else self._repeat_or_open(keys)
+        self.entries[call].has_header = True
+        return call
+
+    def _opened_by_deltas(self, keys: Keys) -> Call | None:
+        def fits(call: Call) -> bool:
+            entry, at_its_index = self.entries[call], keys.position is not None and keys.position == call.wire_index
+            is_its_item = at_its_index or not _differ(keys.item_id, entry.item_id)
+            return not entry.has_header and not _differ(keys.call_id, call.id) and is_its_item
+
+        found = self._candidates(Keys("", keys.item_id, keys.position), is_final=False)
+        return min(filter(fits, found), key=attrgetter("number"), default=None)
+
+    def _repeat_or_open(self, keys: Keys) -> Call:
+        same_item = self._buckets.get(("item", keys.item_id), _Bucket()).open
+        with_item_id = max(same_item, key=attrgetter("number"), default=None)
+        earlier = self._calls.with_id(keys.call_id) if keys.call_id else with_item_id
+        earlier = earlier if earlier and earlier.raw_name == keys.name else None
+        if earlier and not self._differences(earlier, keys) and not self.entries[earlier].is_done:
+            return earlier
+        if self._keyless and self._keyless.wire_index is None:
+            entry = self.entries[self._keyless]
+            if entry.had_keyless_delta and not entry.has_final and not entry.item_id:
+                raise ProtocolError("a call opened while the deltas of another named no call")
+        borrower = self._borrowed_index.get(keys.position)
+        if with_item_id and self.entries[with_item_id].borrowed_id == keys.item_id:
+            borrower = with_item_id
+        if crossed := [borrower] if borrower and not self.entries[borrower].is_done else []:
+            self._return_borrowed_id(crossed[0])
+            self._borrowed_index = {}
+        call = self.open(keys)
+        for each in [*crossed, call] if crossed else ():
+            self._calls.spoil(each)
+        if earlier and self._differences(earlier, keys) < 2:
+            self._calls.require_arguments(call)
+            if not self.entries[earlier].is_done:
+                self._calls.require_arguments(earlier)
+        return call
+
+    def for_delta(self, keys: Keys) -> Call | None:
+        """None if the delta fits several calls, and has spoiled them."""
+        is_keyless = not keys.call_id and not keys.item_id and keys.position is None
+        if is_keyless and self._all_are_spoiled:
+            return None
+        found = self._unresolved_candidates(keys, is_final=False)
         if len(found) > 1:
-            found = [entry for entry in found if not entry.is_done] or found[-1:]
-        return found
+            self._all_are_spoiled |= is_keyless
+            for call in found:
+                self._calls.spoil(call)
+            return None
+        call = self._register(found[0], keys) if found else self.open(keys)
+        self.entries[call].had_keyless_delta |= is_keyless
+        return call
 
-    def _could_own(self, keys: Keys) -> list[Entry]:
-        return [entry for entry in self._open if _agrees(entry, keys) and self._is_same_item(entry, keys)]
+    def for_arguments(self, keys: Keys) -> Call:
+        found = _at_most_one(self._unresolved_candidates(keys, is_final=True))
+        call = self._register(found, keys) if found else self.open(keys)
+        self.entries[call].has_final = True
+        return call
 
-    @staticmethod
-    def _is_same_item(entry: Entry, keys: Keys) -> bool:
-        other_id = keys.item_id and entry.item_id and keys.item_id != entry.item_id
-        other_index = None not in (keys.index, entry.index) and keys.index != entry.index
-        return not other_index and not (other_id and (entry.has_header or keys.index is None))
+    def for_item(self, keys: Keys, arguments: str) -> Call:
+        found = _at_most_one(self._candidates(keys, is_final=True))
+        return self._register(found, keys) if found and self._is_same_item(found, keys, arguments) else self.open(keys)
 
-    @staticmethod
-    def _is_unresolved(entry: Entry) -> bool:
-        is_keyless = not entry.item_id and entry.index is None
-        return is_keyless and entry.had_keyless_delta and not entry.call.arguments.final
-
-    def _repeats(self, entry: Entry, keys: Keys, arguments: str) -> bool:
-        is_same_call = entry.call.arguments.is_blank(arguments) or is_same(entry.call.arguments.winner()[1], arguments)
-        return is_same_call and self._is_same_item(entry, keys)
-
-    def pair(self, listed: list[tuple[Keys, str]]) -> list[Entry | None]:
-        """The streamed call, if any, that each call of a terminal event is."""
-        pairs: list[Entry | None] = [None] * len(listed)
-        unlisted = dict.fromkeys(self.entries)
-
-        def take(place: int, found: list[Entry]) -> None:
-            pairs[place] = found[0]
-            del unlisted[found[0]]
-
-        for place, (keys, _) in enumerate(listed):
-            for matching in self._matches(keys._replace(index=None)):
-                if found := [entry for entry in matching if entry in unlisted and _agrees(entry, keys)]:
-                    take(place, [entry for entry in found if entry.item_id == keys.item_id] or found)
-                    break
-        by_arguments = defaultdict(list)
-        for entry in unlisted if None in pairs else ():
-            by_arguments[entry.call.raw_name, canonical(entry.call.arguments.winner()[1])].append(entry)
-        for place, (keys, arguments) in enumerate(listed):
-            if not pairs[place] and (found := by_arguments[lossy(keys.name), canonical(arguments)]):
-                take(place, [found.pop(0)])
-        places, entries = defaultdict(list), defaultdict(list)
-        for entry in unlisted:
-            entries[entry.call.raw_name].append(entry)
-        for place, (keys, _) in enumerate(listed):
-            if not pairs[place]:
-                places[lossy(keys.name)].append(place)
-        for name, unpaired in places.items():
-            if entries[name] and len(entries[name]) + len(unpaired) > 2:
-                raise ProtocolError("the terminal event lists calls that could each be one of several streamed ones")
-            if entries[name]:
-                take(unpaired[0], entries[name])
-        return pairs
+    def _is_same_item(self, call: Call, keys: Keys, arguments: str) -> bool:
+        """Whether a finished item is this call, and not another that shares a key with it."""
+        entry, is_elsewhere = self.entries[call], self._differences(call, keys) == 2
+        is_renamed, has_other_id = _differ(keys.name, call.raw_name), _differ(keys.call_id, call.id)
+        if not entry.is_done:
+            if has_other_id:
+                return not is_renamed and not _differ(keys.position, call.wire_index)
+            is_named = (call.id and keys.call_id == call.id) or (entry.item_id and keys.item_id == entry.item_id)
+            return not is_renamed or (bool(is_named) and not is_elsewhere)
+        if is_renamed or is_elsewhere or (has_other_id and not call.has_made_up_id):
+            return False
+        if not call.is_settled or call.arguments.is_blank(arguments):
+            return True
+        entry.settled_arguments = entry.settled_arguments or canonical(call.text)
+        return canonical(arguments) == entry.settled_arguments
 
 
-def _agrees(entry: Entry, keys: Keys) -> bool:
-    call = entry.call
-    other_id = keys.call_id and call.id and lossy(keys.call_id) != call.id and not call.has_made_up_id
-    other_name = keys.name and call.raw_name and lossy(keys.name) != call.raw_name
-    return call.arguments.custom == keys.custom and not other_id and not other_name
+def _at_most_one(found: Collection[Call]) -> Call | None:
+    if len(found) > 1:
+        raise ProtocolError("a final value fits several calls")
+    return next(iter(found), None)

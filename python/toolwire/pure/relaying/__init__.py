@@ -1,0 +1,1 @@
+"""Bytes in, bytes out, for a client that only appends deltas."""

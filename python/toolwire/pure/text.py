@@ -1,0 +1,34 @@
+"""Text that may hold bytes that are not UTF-8, or halves of surrogate pairs."""
+
+import re
+
+# Bytes that are not UTF-8 are read as two lone low surrogates. One alone could pair up with a high surrogate before it.
+NOT_UTF8 = "\udfff\udfff"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def decode(data: bytes) -> str:
+    try:
+        return data.decode()
+    except UnicodeDecodeError:
+        return re.sub("[\udc80-\udcff]+", NOT_UTF8, data.decode(errors="surrogateescape"))
+
+
+def is_unicode(text: str) -> bool:
+    return text.isascii() or not _SURROGATE.search(text)
+
+
+def join(pieces: list[str]) -> str:
+    """Joins pieces, and the halves of any surrogate pair that was split between two of them."""
+    text = "".join(pieces)
+    return text if is_unicode(text) else text.encode("utf-16", "surrogatepass").decode("utf-16", "surrogatepass")
+
+
+def lossy(text: str) -> str:
+    """The text with U+FFFD for all that is not Unicode."""
+    return text if is_unicode(text) else _SURROGATE.sub("\ufffd", join([text.replace(NOT_UTF8, "\ufffd")]))
+
+
+def split_open_pair(text: str) -> tuple[str, str]:
+    """Takes off a last high surrogate, which the next piece may complete."""
+    return (text[:-1], text[-1]) if "\ud800" <= text[-1:] <= "\udbff" else (text, "")
