@@ -19,6 +19,8 @@ def of_value(value):
             return repr(value), None
         case int() | float():
             return "NaN" if value != value else float(value) if abs(value) < 1e308 else "huge"
+        case bytes():
+            return value
         case dict():
             return {of_value(key): of_value(member) for key, member in value.items()}
         case list() | tuple():
@@ -50,9 +52,9 @@ def of_event(event):
     return type(event).__name__, fields
 
 
-def of_output(output):
+def of_output(output, is_binary):
     """Each frame of relayed bytes as its lines, with the payload parsed."""
-    if eventstream.is_binary(output):
+    if is_binary:
         return [of_message(message) for message in eventstream.messages(output)]
     frames = []
     for frame in re.split(r"\n\n+", re.sub(r"\r\n?", "\n", output.decode(errors="replace"))):

@@ -42,10 +42,13 @@ def some_chunks(rng, body):
     return list(cut_at_random(body, rng.random(), rng.choice([2, 12, 100, 900])))
 
 
+def agree(run, given):
+    assert run(_native, given) == run(pure, given), given
+
+
 def check_same(run, rng, body):
     """Each backend gets its own chunking, so this also shows that chunking changes nothing."""
-    native, twin = (run(core, some_chunks(rng, body)) for core in (_native, pure))
-    assert native == twin, body
+    agree(lambda core, given: run(core, some_chunks(rng, given)), body)
 
 
 def hook_that_refuses(one_in, seen):
@@ -69,7 +72,8 @@ def relayed(core, wire, chunks, mode, refuses_one_in=1 << 40, aborts=False, **op
     on_call = hook_that_refuses(refuses_one_in, seen) if mode == "hook" else None
     relay = core.Relay(wire, on_call=on_call, live=mode == "live", **options)
     output = b"".join([*map(relay.feed, chunks), relay.abort("gone\n") if aborts else relay.close()])
-    return meaning.of_output(output), meaning.of_value(relay.take_events()), seen, relay.failed
+    is_binary = wire == "converse" or (wire == "anthropic" and b"\0" in b"".join(chunks)[:5])
+    return meaning.of_output(output, is_binary), meaning.of_value(relay.take_events()), seen, relay.failed
 
 
 def compare_frames(rng):
@@ -91,8 +95,7 @@ def compare_payloads(rng):
     (wire, payloads), options = damaged_payloads(rng), some_options(rng)
     if rng.random() < 0.3:
         payloads = [payload.decode(errors="surrogateescape") for payload in payloads]
-    native, twin = (assembled(core, wire, payloads, "feed_payload", **options) for core in (_native, pure))
-    assert native == twin, payloads
+    agree(lambda core, given: assembled(core, wire, given, "feed_payload", **options), payloads)
 
 
 def compare_relay(rng):
@@ -107,7 +110,7 @@ def compare_whole_replies(rng):
     (wire, body), refuses_one_in = damaged_reply(rng), rng.choice([None, None, 3, 1 << 40])
     options = {"limits": some_limits(rng), "taken_ids": some_ids(rng)}
 
-    def run(core):
+    def run(core, body):
         seen = []
         mended = core.mend_reply(
             body, wire, on_call=refuses_one_in and hook_that_refuses(refuses_one_in, seen), **options
@@ -115,7 +118,7 @@ def compare_whole_replies(rng):
         sent = mended.error[0] if mended.error else meaning.of_payload(mended.body.decode(errors="replace"))
         return sent, mended.body is body or bool(mended.error), meaning.of_value(mended.events), seen
 
-    assert run(_native) == run(pure), body
+    agree(run, body)
 
 
 COMPARISONS = [compare_frames, compare_assembler, compare_payloads, compare_relay, compare_whole_replies]

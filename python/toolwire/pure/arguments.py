@@ -72,9 +72,9 @@ class Arguments:
         if self.custom or self.final:
             return self.size > 0
         for piece in self.pieces[self._scanned_pieces :]:
-            self._brackets.scan(piece)
+            self._brackets.feed(piece)
         self._scanned_pieces = len(self.pieces)
-        return self._brackets.closed
+        return self._brackets.have_closed
 
     def is_blank(self, text: str) -> bool:
         return not text if self.custom else is_blank(text)
@@ -149,7 +149,7 @@ class Arguments:
         yield "repeated_arguments", _only_object(text, self._depth)
         yield "double_encoded", _inside_string(text)
         yield "control_characters", _STRING.sub(lambda found: _ESCAPE_OR_CONTROL.sub(_escape, found[0]), text)
-        end = Brackets().scan(text)
+        end = Brackets().read_to_close(text)
         if not any(mark in text[end:] for mark in '"{['):
             yield "trailing_text", text[:end]
 
@@ -174,7 +174,7 @@ def _only_object(text: str, depth: int) -> str:
     """The object that the text repeats, if it holds nothing else but `{}`."""
     text, objects, at = text.rstrip(SPACE), dict[str, str](), 0
     while at < len(text):
-        end = Brackets().scan(text, at)
+        end = Brackets().read_to_close(text, at)
         found, at = text[at:end].lstrip(SPACE), end
         if find_problem(found, depth):
             return ""

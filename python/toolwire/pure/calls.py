@@ -1,4 +1,4 @@
-"""The calls of a reply, and the operations on them. They settle in any order, and are given in that of their opening."""
+"""The calls of a reply, and the operations on them. They settle in any order, but are given as they opened."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -131,10 +131,8 @@ class Calls:
         except LimitError:
             self.damage(call, "too_large")
             raise
-        # While a call may yet prove to be a duplicate, the indexes after it are not known.
         if self._previews is not None:
-            if call in self._previews or (call.raw_name and not self._choices[call.choice].suspects):
-                self._show_progress(call, self._previews)
+            self._show_progress(call, self._previews)
 
     def set_index(self, call: Call, index: int) -> None:
         call.wire_index = index
@@ -271,6 +269,9 @@ class Calls:
         return previews[call]
 
     def _show_progress(self, call: Call, previews: dict[Call, _Preview]) -> None:
+        # While a call may yet prove to be a duplicate, the indexes after it are not known.
+        if call not in previews and (not call.raw_name or self._choices[call.choice].suspects):
+            return
         preview, pieces = self._announce(call, previews), call.arguments.pieces
         text, preview.open_pair = split_open_pair(preview.open_pair + "".join(pieces[preview.pieces_shown :]))
         preview.pieces_shown = len(pieces)

@@ -17,7 +17,7 @@ class BlockFrame(Struct, gc=False):
 
     id: int
     index: int | None
-    # It is `implied` if the frame is the block's first but no start. A `client_tool` is a built-in that the client runs.
+    # `implied`: the frame is the block's first, but no start. `client_tool`: it is a built-in that the client runs.
     start: Literal["given", "implied", "client_tool"] | None = None
     stops: bool = False
     incomplete: bool = False

@@ -91,11 +91,13 @@ class Stream:
             self.reply.finish(fault)
             self.on_end(None)
 
-    def _read_frames(self, frames: Iterable[RawFrame]) -> None:
+    def _read_frames(self, frames: Iterable[RawFrame], *, are_unfolded: bool = False) -> None:
         for frame in frames:
             if frame.kind in ("data", "bare", "error"):
                 self._saw_payload = True
                 text = decode(frame.payload)
+                if not are_unfolded:
+                    self._decoder.source = text
                 try:
                     value = loads(text, self.limits.depth)
                 except JsonError as error:
@@ -112,7 +114,7 @@ class Stream:
         if frame.is_error:
             self.end(described(text.strip(SPACE)).fault)
         elif type(value) is list:  # Gemini without SSE sends its chunks as one array.
-            self._read_frames(RawFrame("bare", encode(chunk)) for chunk in objects_in(value))
+            self._read_frames((RawFrame("bare", encode(chunk)) for chunk in objects_in(value)), are_unfolded=True)
         elif frame.event == "ping":
             self.on_filler(frame)
 
@@ -139,7 +141,7 @@ class Stream:
                 for each in unfolded:
                     budget.charge(len(each.payload))
                     frames.append(each)
-                return self._read_frames(frames)
+                return self._read_frames(frames, are_unfolded=True)
         except Reported as reported:
             self.reply.finish(reported.fault, vouched=reported.vouches)
         except StreamError as fault:
@@ -172,6 +174,6 @@ class Stream:
             reply.fault.usage = usage
         if reply.turn is not None:
             parts = [part for part in reply.turn.values() if not isinstance(part, Call) or part.state == "whole"]
-            turn = for_user(self.wire.write_turn(parts))
+            turn = self.wire.finish_turn(for_user(self.wire.write_turn(parts)))
         word, response_id = reply.choice(0).word, reply.calls.response_id
         return Finish(reply.reason, word or None, usage, reply.fault, response_id or None, reply.model or None, turn)

@@ -14,6 +14,7 @@ _TOKEN = re.compile(r"[][{},:]|" + f'{_OPEN_STRING}"|{_NUMBER}|true|false|null|N
 _CUT_STRING = re.compile(_OPEN_STRING + r"(\\(?:u[0-9a-fA-F]{0,3})?)?")
 _CUT_NUMBER = re.compile(rf"-|{_INTEGER}(?:\.|(?:\.[0-9]++)?(?:[eE][-+]?[0-9]*+)?)")
 _NOT_SPACE = re.compile(f"[^{SPACE}]")
+_MARK = re.compile(r'[][{}"\\]')
 _VALUE = '{["0'  # The tokens that begin a value. `0` stands for any number or literal.
 
 
@@ -44,7 +45,7 @@ class Parser:
         return "cut_off" if self._expected else None
 
     def _find_cut_token(self, text: str, at: int) -> str:
-        """A short stand-in for the token that the text ends in, so that a long one is not read again with each piece."""
+        """A short stand-in for the token that the text ends in, so that a long one is not read over and over."""
         if '"' in self._expected and (string := _CUT_STRING.fullmatch(text, at)):
             return '"' + (string[1] or "")
         if "0" not in self._expected:
@@ -86,36 +87,41 @@ class Parser:
 
 
 class Brackets:
-    """Follows text that comes in pieces and may not be JSON, just far enough to tell where its brackets close."""
-
-    _MARK = re.compile(r'[][{}"\\]')
+    """Follows the brackets of text that comes in pieces, and may not be JSON."""
 
     def __init__(self) -> None:
+        self.depth = 0
         self.in_string = False
-        self.closed = False
-        self._depth = 0
-        self._escaped = False
+        self._has_opened = False
+        self._has_stray = False  # Something other than white space stood outside all brackets.
+        self._is_escaped = False
 
-    def scan(self, text: str, start: int = 0) -> int:
-        """Reads until the brackets close or the text ends, and returns that position."""
-        if self.closed or start == len(text):
-            return start
-        escaped_at = start if self._escaped else -1
-        for found in self._MARK.finditer(text, start):
-            mark = found[0]
-            if found.start() == escaped_at:
-                continue
-            if mark == '"':
-                self.in_string = not self.in_string
-            elif self.in_string:
-                if mark == "\\":
-                    escaped_at = found.end()
+    @property
+    def have_closed(self) -> bool:
+        return self._has_opened and not self.depth and not self._has_stray
+
+    def feed(self, piece: str) -> None:
+        at = 0
+        while at < len(piece):
+            at = self.read_to_close(piece, at)
+
+    def read_to_close(self, text: str, at: int = 0) -> int:
+        """Reads until the outermost brackets close or the text ends, and returns that position."""
+        at, self._is_escaped = at + self._is_escaped, False
+        while found := (_MARK if self.depth else _NOT_SPACE).search(text, at):
+            mark, at = found[0], found.end()
+            if self.in_string:
+                self.in_string = mark != '"'
+                at += mark == "\\"
             elif mark in "{[":
-                self._depth += 1
+                self.depth, self._has_opened = self.depth + 1, True
+            elif not self.depth:
+                self._has_stray = True
             elif mark in "}]":
-                self._depth -= 1
-                if self._depth <= 0:
-                    self.closed = True
-                    return found.end()
-        self._escaped = escaped_at == len(text)
+                self.depth -= 1
+                if not self.depth:
+                    return at
+            else:
+                self.in_string = mark == '"'
+        self._is_escaped = at > len(text)
         return len(text)

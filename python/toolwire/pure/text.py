@@ -11,7 +11,8 @@ def decode(data: bytes) -> str:
     try:
         return data.decode()
     except UnicodeDecodeError:
-        return re.sub("[\udc80-\udcff]+", NOT_UTF8, data.decode(errors="surrogateescape"))
+        parts = data.split("\ufffd".encode())
+        return "\ufffd".join(part.decode(errors="replace").replace("\ufffd", NOT_UTF8) for part in parts)
 
 
 def is_unicode(text: str) -> bool:

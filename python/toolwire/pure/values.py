@@ -5,6 +5,7 @@ import json
 import re
 import string
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate
 from typing import Any, TypeAlias
 
@@ -153,6 +154,16 @@ def canonical(text: str) -> str:
         return _write(loads(text, ANY_DEPTH, ARGUMENTS), _SORTING_ENCODER)
     except JsonError:
         return text
+
+
+def find_spellings(text: str, key: str) -> dict[str, str]:
+    """How a JSON text spells the values under `key`, by their compact form."""
+    spellings, at, start = dict[str, str](), 0, re.compile(f'"{key}"[{SPACE}]*:[{SPACE}]*')
+    with suppress(ValueError, RecursionError):
+        while found := start.search(text, at):
+            value, at = PAYLOAD.raw_decode(text, found.end())
+            spellings.setdefault(dumps(value), text[found.end() : at])
+    return spellings
 
 
 def digest(*parts: str | int) -> bytes:

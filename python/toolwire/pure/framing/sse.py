@@ -50,11 +50,10 @@ class _Draft:
     scanned: int = 0
 
     def has_whole_payload(self) -> bool:
-        if not self.scanned and self.payload.strip(_SPACE) == b"null":
-            return True
-        self.brackets.scan(self.payload[self.scanned :].decode("latin-1"))
+        is_null = not self.scanned and self.payload.strip(_SPACE) == b"null"
+        self.brackets.feed(self.payload[self.scanned :].decode("latin-1"))
         self.scanned = len(self.payload)
-        return self.brackets.closed
+        return is_null or self.brackets.have_closed
 
 
 class SseReader:
@@ -112,9 +111,9 @@ class SseReader:
             return
         name, value = split_field(line)
         kind = "bare" if self._draft.kind == "bare" else _kind_of(line, name, has_ended=bool(ending))
-        if kind in ("data", "error", "bare") and self._draft.kind in ("data", "error"):
-            if kind != self._draft.kind or self._draft.has_whole_payload():
-                yield self._take_before_late_event()
+        follows_payload = kind in ("data", "error", "bare") and self._draft.kind in ("data", "error")
+        if follows_payload and (kind != self._draft.kind or self._draft.has_whole_payload()):
+            yield self._take_before_late_event()
         draft = self._draft
         if not name and not draft.raw:
             yield RawFrame("filler", raw=line + ending, cut=not ending)  # A comment may be a heartbeat: it can't wait.
@@ -132,7 +131,7 @@ class SseReader:
         draft.raw += line + ending
         draft.only_data &= line.startswith(b"data: ")
         # A JSON string can't hold a line break, so more lines would not complete it.
-        if kind == "bare" and (draft.has_whole_payload() or draft.brackets.in_string):
+        if kind == "bare" and (draft.has_whole_payload() or not draft.brackets.depth or draft.brackets.in_string):
             yield self._take(cut=not ending)
 
     def _take_before_late_event(self) -> RawFrame:

@@ -52,7 +52,7 @@ def mend_reply(
 
 
 def _is_stored(step: Step, stream: Stream, encoder: Encoder) -> bool:
-    """Whether a body is a list of stored entries or one such entry, and nothing that a client could take for a reply."""
+    """Whether a body is a list of stored entries or one such entry, and nothing that could be taken for a reply."""
     root = as_object(step.payload)
     if type(root.get("data")) is not list and not encoder.reply_around(root):
         return False

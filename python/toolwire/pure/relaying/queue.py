@@ -46,6 +46,7 @@ class Queue:
         self._finished = self._screened = self._announced = 0
         self._begun = 0  # One more than the number of the last call whose arguments have begun.
         self._failure: Failure | None = None  # For the first call that can only be answered with an error.
+        self._first_sent: list[_Entry] = []  # Calls that are out are only withdrawn all at once, so this one tells.
         self._lost: list[Call] = []  # The broken calls that the wire could not carry.
 
     @property
@@ -59,7 +60,7 @@ class Queue:
 
     @property
     def may_fail(self) -> bool:
-        return bool(self._failure or self._lost or self._taken_back(self._entries[:1]))
+        return bool(self._failure or self._lost or self._taken_back(self._first_sent))
 
     def _taken_back(self, entries: list[_Entry]) -> list[Failure]:
         withdrawn = [each.call for each in entries if each.sent == "whole" and each.call.state != "whole"]
@@ -129,6 +130,10 @@ class Queue:
     def _came_headless(self, entry: _Entry) -> bool:
         """Whether its header came before the stream was resumed."""
         return self._reply.resumption == "resumed" and entry.first_stage != "header"
+
+    def _was_delivered(self, entry: _Entry) -> bool:
+        """Whether all of it came before the stream was resumed, so that only the terminal event lists it."""
+        return self._reply.resumption == "resumed" and entry.first_stage is None
 
     def _has_early_header(self, call: Call) -> bool:
         return not self._is_screened and (call.kind != "custom" or self._is_live)
@@ -229,6 +234,7 @@ class Queue:
             sent = self._finish(entry, stop_number)
             self._writer.indexes.are_displaced |= (entry.sent, sent) == ("nothing", "dropped")
             entry.sent = sent
+            self._first_sent = self._first_sent or ([entry] if sent == "whole" else [])
             self._reasons.follow_call(entry.call.choice, sent == "whole")
         self._finished, self._reasons.owes_usage = end, True
 
@@ -247,7 +253,8 @@ class Queue:
         ceiling = latest
         for entry in reversed(sorted(entries, key=own_stop) if all(map(has_header, entries)) else entries):
             plan.append((entry, stop := min(own_stop(entry), ceiling)))
-            ceiling = stop - (3 if has_header(entry) else 4)
+            if not self._was_delivered(entry):
+                ceiling = stop - (3 if has_header(entry) else 4)
         return plan[::-1]
 
     def _finish(self, entry: _Entry, stop: int | None) -> Sent:
@@ -297,7 +304,7 @@ class Queue:
         elif entry.is_incomplete:  # The SDK removes an incomplete block from its list, which would move those after it.
             entry.members.pop("stop", None)
         entry.arguments = "" if entry.is_incomplete and not (is_sentence or entry.streamed_size) else arguments
-        if is_headless and entry.first_stage is None:
+        if self._was_delivered(entry):
             return
         offset = entry.live.sent_size if entry.live else 0
         if is_sentence:

@@ -100,6 +100,7 @@ class Scheduler(Stream):
         queue, encoder = self._queue, self._encoder
         self._reasons.release()
         queue.note(step)
+        self._note_missing_fields(bool(step.calls) and encoder.lacks_keys(step.payload))
         if not encoder.splits_calls and queue.pass_in(step):
             return self._pass(step)
         written = len(self.output.frames)
@@ -170,7 +171,10 @@ class Scheduler(Stream):
             self._reasons.hold(step)
         else:
             self._reasons.send(step, with_reasons=not reason_waits)
-        if step.lacked_fields and not self._has_noted_fields:
+        self._note_missing_fields(step.lacked_fields)
+
+    def _note_missing_fields(self, lacked_fields: bool) -> None:
+        if lacked_fields and not self._has_noted_fields:
             self._has_noted_fields = True
             self.reply.note("missing_fields")
 

@@ -11,7 +11,7 @@ from ..step import BlockFrame, Stage, Step
 from ..syntax import SPACE
 from ..text import join
 from ..values import Object, dumps, loads, without
-from .decoding import Decoder, arguments_text, label
+from .decoding import Decoder, label
 
 _SMALLEST_BLOCK = 64  # What an open block counts as, however little it holds.
 
@@ -66,7 +66,7 @@ class BlockDecoder(Decoder):
         id_key, arguments_key = self.call_keys
         self.calls.label(call, label(header.get(id_key)), label(header.get("name")))
         self.calls.keep_fields(call, without(header, *self.call_keys, *self.known_keys))
-        self.calls.set_opening(call, arguments_text(header.get(arguments_key)))
+        self.calls.set_opening(call, self.arguments_text(header, arguments_key))
 
     def start_block(self, step: Step, index: int | None, tool: Object | None = None) -> Block:
         self._vacate(index)
@@ -94,8 +94,8 @@ class BlockDecoder(Decoder):
         self.reply.keep(block.id, implied_piece or {})
         return block
 
-    def add_input(self, step: Step, index: int | None, piece: Any, stage: Stage = "arguments") -> None:
-        block, call, text = self.block_at(index), self.call_at(index), arguments_text(piece)
+    def add_input(self, step: Step, index: int | None, text: str, stage: Stage = "arguments") -> None:
+        block, call = self.block_at(index), self.call_at(index)
         if block and block.tool is not None:
             self.continue_block(step, index).input.append(text)
             self.hold(block, len(text))

@@ -11,7 +11,7 @@ from ..framing.frame import RawFrame
 from ..reply import Reply
 from ..step import Stage, Step
 from ..text import lossy
-from ..values import Number, Object, as_integer, as_object, as_text, dumps, encode, for_user
+from ..values import Number, Object, as_integer, as_object, as_text, dumps, encode, find_spellings, for_user
 
 # A relay's own errors have this member, so that a reader behind it does not take a sent `{}` for a placeholder.
 SENT_CALLS_ARE_WHOLE = "sent_calls_are_whole"
@@ -40,6 +40,8 @@ class Decoder(ABC):
     def __init__(self, reply: Reply) -> None:
         self.reply = reply
         self.calls = reply.calls
+        self.source = ""  # The text of the payload that is being read, as the provider sent it.
+        self._spellings: dict[tuple[str, str], dict[str, str]] = {}
 
     @abstractmethod
     def read(self, step: Step) -> Unfolded:
@@ -48,6 +50,16 @@ class Decoder(ABC):
     @staticmethod
     @abstractmethod
     def tokens(usage: Object) -> Tokens: ...
+
+    def arguments_text(self, holder: Object, key: str) -> str:
+        """Arguments come as text, or as the JSON that the text would hold. That is kept as the provider spelled it."""
+        arguments = holder.get(key)
+        if arguments is None or type(arguments) is str:
+            return arguments or ""
+        if (self.source, key) not in self._spellings:
+            self._spellings = {(self.source, key): find_spellings(self.source, key)}
+        compact = dumps(arguments)
+        return self._spellings[self.source, key].get(compact, compact)
 
     def touch(self, step: Step, call: Call, stage: Stage = "arguments") -> None:
         step.touch(call, stage)
@@ -102,13 +114,6 @@ def read_index(index: Any) -> int | None:
     if index is None or (type(index) is int and -(10**18) < index < 10**18):
         return index
     raise ProtocolError("an index is not a whole number of at most 18 digits")
-
-
-def arguments_text(arguments: Any) -> str:
-    """Arguments come as text, or as the JSON that the text would hold."""
-    if type(arguments) is str:
-        return arguments
-    return "" if arguments is None else dumps(arguments)
 
 
 def count(usage: Any, *keys: str) -> int:

@@ -34,7 +34,7 @@ class Outgoing:
         return (id, name) == (self.call.sent_id, self.call.name)
 
     def has_object(self, arguments: Any) -> bool:
-        return type(arguments) is dict and dumps(arguments) == self.arguments
+        return type(arguments) is dict and dumps(arguments) == dumps(self.parse())
 
     def parse(self) -> Any:
         return loads(self.arguments)
@@ -102,6 +102,10 @@ class Encoder(ABC):
 
     def see_call_frame(self, step: Step) -> Events:
         return []
+
+    def lacks_keys(self, payload: Object) -> bool:
+        """Whether a call's frame lacks an ID or an index that clients need."""
+        return False
 
     def has_content(self, payload: Object) -> bool:
         """Whether a frame has anything for the client besides calls, a finish reason and usage."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Literal, NamedTuple
 
+from ..._blobs import decode_blobs
 from ..reply import Part
 from ..values import Object
 from . import anthropic, chat, converse, gemini, interactions, responses
@@ -16,6 +17,7 @@ class Wire(NamedTuple):
     write_turn: Callable[[list[Part]], list[Object]]
     # How Bedrock's framing carries it: as base64 in `chunk` events, or as events of its own.
     binary: Literal["chunks", "events"] | None = None
+    finish_turn: Callable[[list[Object]], list[Object]] = list  # For what the SDK takes as no JSON value.
 
 
 _WIRES = {
@@ -23,7 +25,7 @@ _WIRES = {
     "chat": Wire(*chat.PARTS),
     "anthropic": Wire(*anthropic.PARTS, binary="chunks"),
     "gemini": Wire(*gemini.PARTS),
-    "converse": Wire(*converse.PARTS, binary="events"),
+    "converse": Wire(*converse.PARTS, binary="events", finish_turn=decode_blobs),
     "interactions": Wire(*interactions.PARTS),
 }
 

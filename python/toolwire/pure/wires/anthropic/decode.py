@@ -119,8 +119,8 @@ class AnthropicDecoder(BlockDecoder):
     def _read_delta(self, step: Step, index: int | None, delta: Object) -> None:
         kind = delta.get("type")
         if kind == "input_json_delta":
-            is_replayed = step.payload.get("replayed") is True
-            self.add_input(step, index, delta.get("partial_json"), "replayed" if is_replayed else "arguments")
+            text, is_replayed = self.arguments_text(delta, "partial_json"), step.payload.get("replayed") is True
+            self.add_input(step, index, text, "replayed" if is_replayed else "arguments")
         elif kind in ("text_delta", "thinking_delta"):
             # Text is kept even if its block never started.
             key = "text" if kind == "text_delta" else "thinking"

@@ -62,10 +62,8 @@ class AnthropicEncoder(Encoder):
         return "tool_use" if has_whole_calls and self.reply.choice(choice).reason == "stop" else None
 
     def reason(self, choice: int, word: str | None, usage: Object | None) -> Events:
-        delta = {"stop_reason": word or "end_turn", "stop_sequence": None}
-        return (
-            [] if word is None else [{"type": "message_delta", "delta": delta, "usage": usage or {"output_tokens": 0}}]
-        )
+        delta, usage = {"stop_reason": word or "end_turn", "stop_sequence": None}, usage or {"output_tokens": 0}
+        return [] if word is None else [{"type": "message_delta", "delta": delta, "usage": usage}]
 
     def terminal(self, calls: list[Outgoing]) -> Events:
         return [{"type": "message_stop"}] if calls else []

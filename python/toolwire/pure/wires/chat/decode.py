@@ -14,7 +14,6 @@ from ..decoding import (
     Decoder,
     Reported,
     Unfolded,
-    arguments_text,
     as_frame,
     check_for_error,
     described,
@@ -57,7 +56,7 @@ class ChatDecoder(Decoder):
             if type(choice.get("message")) is dict and (
                 choice.get("delta") is None or (is_bare and payload.get("object") == "chat.completion")
             ):
-                chunk = as_frame(as_chunk(payload, self.reply, self._router, self._trails))
+                chunk = as_frame(as_chunk(payload, self, self._router, self._trails))
                 return [chunk, RawFrame("data", DONE.encode())] if is_bare else [chunk]
         self.reply.identify(payload.get("id"), payload.get("model"))
         if payload.get("usage") or "x_groq" in payload:
@@ -131,7 +130,7 @@ class ChatDecoder(Decoder):
 
     def _read_entry(self, step: Step, choice: int, entry: Object, kind: Kind, body: Object) -> bool:
         id, name = entry.get("id"), body.get("name")
-        piece = arguments_text(body.get("input" if kind == "custom" else "arguments"))
+        piece = self.arguments_text(body, "input" if kind == "custom" else "arguments")
         step.touch()
         call = self._router.route(Entry(choice, read_index(entry.get("index")), label(id), label(name), piece, kind))
         if call is None:

@@ -21,11 +21,14 @@ class ChatEncoder(Encoder):
         # The SDK joins a role or any other field that comes twice, so each is sent once.
         self._choices_with_role: set[int] = set()
         self._sent_fields: dict[Call, tuple[set[str], set[str]]] = {}
-        self._legacy_choices: set[int] = set()  # Those whose first call went out as a `function_call`.
+        self._is_legacy: dict[int, bool] = {}  # For each choice that has had a header: it was a `function_call`.
+        self._words: dict[int, Any] = {}  # Each choice's latest `finish_reason`.
 
     def adapt(self, step: Step, placed: Placed | None) -> Events:
         chunk, has_calls_to_lose = step.payload, bool(self.reply.calls.all)
         for index, choice in _choices(chunk):
+            if has_calls_to_lose and choice.get("finish_reason"):
+                self._words[index] = choice["finish_reason"]
             if as_object(choice.get("delta")).get("role"):
                 self._choices_with_role.add(index)
             # The SDK stops at a chunk without these members.
@@ -76,15 +79,14 @@ class ChatEncoder(Encoder):
         return self._delta(index, role="assistant")
 
     def _entry(self, out: Outgoing, entry: Object) -> Events:
-        index = out.index - (out.call.choice in self._legacy_choices)
+        index = out.index - self._is_legacy[out.call.choice]
         if index < 0:
             return self._delta(out.call.choice, function_call=entry["function"])
         return self._delta(out.call.choice, tool_calls=[{"index": index, **entry}])
 
     def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events:
         call = out.call
-        if out.index == 0 and call.kind == "legacy":
-            self._legacy_choices.add(call.choice)
+        self._is_legacy.setdefault(call.choice, call.kind == "legacy")
         self._sent_fields[call] = set(call.outer), set(call.inner)
         return self._role(call.choice) + self._entry(out, write_call(call, ""))
 
@@ -99,7 +101,7 @@ class ChatEncoder(Encoder):
 
     def stop(self, out: Outgoing) -> Events:
         """Under `live`, fields may come after the last piece."""
-        has_late_fields = self._sent_fields[out.call] != (out.call.outer.keys(), out.call.inner.keys())
+        has_late_fields = self._sent_fields[out.call] != (set(out.call.outer), set(out.call.inner))
         return self.delta(out, "", "arguments") if has_late_fields else []
 
     def keep_alive(self, choice: int) -> Events:
@@ -108,7 +110,10 @@ class ChatEncoder(Encoder):
     def agreed_reason(self, choice: int, has_whole_calls: bool) -> str | None:
         reason = self.reply.choice(choice).reason
         if reason == "tool_calls" or (reason == "stop" and has_whole_calls):
-            return "function_call" if choice in self._legacy_choices else "tool_calls"
+            return "function_call" if self._is_legacy.get(choice) else "tool_calls"
+        # OpenRouter shows a cut only as the native reason. Agents tell the model, but give up at `length`.
+        if reason == "length" and self._words.get(choice) == "tool_calls" and choice in self._is_legacy:
+            return "tool_calls"
         return None if reason == "other" else reason
 
     def reason(self, choice: int, word: str | None, usage: Object | None) -> Events:

@@ -8,9 +8,9 @@ from zlib import crc32
 from ...._events import Reasoning, Refusal, Text
 from ...arguments import is_same
 from ...call import Call
-from ...reply import Reply, TextKind
+from ...reply import TextKind
 from ...values import Object, as_integer, as_list, as_object, as_text, without
-from ..decoding import arguments_text, label
+from ..decoding import Decoder, label
 from .routing import Router
 
 THOUGHT_KEYS = ("reasoning_content", "reasoning", "reasoning_text")  # Some servers send the same under two.
@@ -32,15 +32,17 @@ class Trail:
         return data[self.size :].decode("utf-16-le", "surrogatepass") if is_start else ""
 
 
-def as_chunk(response: Object, reply: Reply, router: Router, trails: Mapping[tuple[int, TextKind], Trail]) -> Object:
+def as_chunk(
+    response: Object, decoder: Decoder, router: Router, trails: Mapping[tuple[int, TextKind], Trail]
+) -> Object:
     """The payload as one chunk, which holds what no delta has had."""
     choices = []
     for place, choice in enumerate(map(as_object, response["choices"])):
         index, message = as_integer(choice.get("index")), as_object(choice.get("message"))
         index = place if index is None else index
-        if index in reply.choices:
+        if index in decoder.reply.choices:
             texts = {key: trails[index, kind].rest_of(as_text(message.get(key))) for key, kind in _TEXTS.items()}
-            delta = {key: text for key, text in texts.items() if text} | _new_calls(message, index, reply, router)
+            delta = {key: text for key, text in texts.items() if text} | _new_calls(message, index, decoder, router)
         else:
             delta = _with_entries(message, enumerate(as_list(message.get("tool_calls"))))
         choices.append(without(choice, "message") | {"index": index, "delta": delta})
@@ -53,18 +55,18 @@ def _with_entries(message: Object, entries: Iterable[tuple[int, Any]]) -> Object
     return message | {"tool_calls": [as_object(entry) | {"index": index} for index, entry in entries]}
 
 
-def _new_calls(message: Object, choice: int, reply: Reply, router: Router) -> Object:
+def _new_calls(message: Object, choice: int, decoder: Decoder, router: Router) -> Object:
     """What a message after deltas has besides its text and the calls that were streamed."""
     if message:
-        reply.note("repeated_message")
-    streamed, new_entries = iter(reply.calls.of_choice(choice)), []
+        decoder.reply.note("repeated_message")
+    streamed, new_entries = iter(decoder.calls.of_choice(choice)), []
     for entry in map(as_object, as_list(message.get("tool_calls"))):
         function = as_object(entry.get("function") or entry.get("custom"))
-        if not _finish_streamed(reply, choice, next(streamed, None), label(entry.get("id")), function):
+        if not _finish_streamed(decoder, choice, next(streamed, None), label(entry.get("id")), function):
             new_entries.append(entry)
     legacy = message.get("function_call")
     if message.get("tool_calls") or (
-        type(legacy) is dict and _finish_streamed(reply, choice, next(streamed, None), "", legacy)
+        type(legacy) is dict and _finish_streamed(decoder, choice, next(streamed, None), "", legacy)
     ):
         message = without(message, "function_call")
     free_indexes = (index for index in count() if (choice, index) not in router.owners)
@@ -72,10 +74,10 @@ def _new_calls(message: Object, choice: int, reply: Reply, router: Router) -> Ob
     return _with_entries(rest, zip(free_indexes, new_entries, strict=False))
 
 
-def _finish_streamed(reply: Reply, choice: int, in_its_place: Call | None, id: str, function: Object) -> bool:
+def _finish_streamed(decoder: Decoder, choice: int, in_its_place: Call | None, id: str, function: Object) -> bool:
     """Gives a streamed call what the message says of it. Returns False if the message's call is a new one."""
-    name, given = label(function.get("name")), function.get("arguments")
-    given = arguments_text(function.get("input") if given is None else given)
+    name = label(function.get("name"))
+    given = decoder.arguments_text(function, "input" if function.get("arguments") is None else "arguments")
 
     def is_far_longer(call: Call) -> bool:
         """To compare long arguments with each of many short ones would take quadratic time."""
@@ -86,16 +88,16 @@ def _finish_streamed(reply: Reply, choice: int, in_its_place: Call | None, id: s
 
     call = in_its_place
     if not (call and call.raw_name == name and (id in ("", call.id) or has_these_arguments(call))):
-        call = reply.calls.with_id(id, choice)
+        call = decoder.calls.with_id(id, choice)
     if not call:
         return False
     arguments = call.arguments
     if (name and call.raw_name not in ("", name)) or (is_far_longer(call) and not arguments.is_blank(given)):
-        reply.calls.damage(call, "ambiguous")
+        decoder.calls.damage(call, "ambiguous")
     elif arguments.is_blank(given) or has_these_arguments(call):
-        reply.calls.label(call, id, name)
+        decoder.calls.label(call, id, name)
     elif arguments.find_problem(text := arguments.winner()[1]) or (arguments.custom and given.startswith(text)):
-        reply.calls.set_final(call, "terminal", given)
+        decoder.calls.set_final(call, "terminal", given)
     else:
-        reply.calls.damage(call, "ambiguous")
+        decoder.calls.damage(call, "ambiguous")
     return True

@@ -1,13 +1,13 @@
 """Reads Bedrock's Converse wire. An event's type is its frame's, or as boto3 gives it, its payload's only key."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from ...._events import Reason, Reasoning, Text
 from ...step import Step
 from ...values import Object, as_list, as_object, as_text, dumps, objects_in, only, without
 from ..blocks import BlockDecoder
-from ..decoding import Tokens, Unfolded, arguments_text, as_frame, check_for_error, count, described, read_index
+from ..decoding import Tokens, Unfolded, as_frame, check_for_error, count, described, read_index
 
 _REASONS: dict[str, Reason] = {
     "end_turn": "stop",
@@ -50,7 +50,7 @@ class ConverseDecoder(BlockDecoder):
             case "metadata":
                 self.set_usage(step, event.get("usage"))
             case "" if type(event.get("output")) is dict:
-                return (as_frame(fields, name) for name, fields in _events_of(event))
+                return (as_frame(fields, name) for name, fields in _events_of(event, self.arguments_text))
             case name if name.endswith("Exception"):
                 raise described(as_text(event.get("message")), name)
             case name:
@@ -68,7 +68,7 @@ class ConverseDecoder(BlockDecoder):
 
     def _read_delta(self, step: Step, index: int | None, delta: Object) -> None:
         if type(use := delta.get("toolUse")) is dict:
-            return self.add_input(step, index, use.get("input"))
+            return self.add_input(step, index, self.arguments_text(use, "input"))
         block = self.continue_block(step, index)
         self.reply.keep(block.id, {"delta": delta})
         self.reply.add_text(Text, delta.get("text"))
@@ -92,24 +92,24 @@ class ConverseDecoder(BlockDecoder):
         return Tokens(tokens_in, count(usage, "outputTokens"), cached, cache_write, 0)
 
 
-def _events_of(reply: Object) -> Iterator[tuple[str, Object]]:
+def _events_of(reply: Object, spell: Callable[[Object, str], str]) -> Iterator[tuple[str, Object]]:
     """The events that a whole reply would have been streamed as."""
     yield "messageStart", {"role": "assistant"}
     for index, block in enumerate(objects_in(as_object(reply["output"].get("message")).get("content"))):
-        for key, value in _parts_of(block):
+        for key, value in _parts_of(block, spell):
             yield f"contentBlock{key.title()}", {"contentBlockIndex": index, key: value}
         yield "contentBlockStop", {"contentBlockIndex": index}
     yield "messageStop", only(reply, *_STOP_FIELDS)
     yield "metadata", without(reply, "output", *_STOP_FIELDS)
 
 
-def _parts_of(block: Object) -> Iterator[tuple[str, Object]]:
+def _parts_of(block: Object, spell: Callable[[Object, str], str]) -> Iterator[tuple[str, Object]]:
     # Each of these starts with all but one member, which then comes as a delta.
     for key, late in {"toolUse": "input", "toolResult": "content", "image": "source"}.items():
         if type(block.get(key)) is dict:
             yield "start", {key: without(block[key], late)}
             if (value := block[key].get(late)) is not None:
-                value = arguments_text(value) if key == "toolUse" else value
+                value = spell(block[key], late) if key == "toolUse" else value
                 yield "delta", {key: value if key == "toolResult" else {late: value}}
             return
     reasoning, cited = as_object(block.get("reasoningContent")), as_object(block.get("citationsContent"))

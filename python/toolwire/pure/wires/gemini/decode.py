@@ -10,7 +10,7 @@ from ...limits import limit_error
 from ...reply import Reply
 from ...step import Step
 from ...values import Object, as_list, as_object, as_text, dumps, loads, objects_in, without
-from ..decoding import Decoder, Tokens, arguments_text, check_for_error, count, described, label, read_index
+from ..decoding import Decoder, Tokens, check_for_error, count, described, label, read_index
 from .keys import function_of, get, spelling_in, spellings
 from .partial import BadEntry, Partial
 
@@ -87,9 +87,9 @@ class GeminiDecoder(Decoder):
         self.calls.label(call, label(function.get("id")), name)
         self.calls.keep_fields(call, without(part, *_PART_FIELDS), without(function, *_CALL_FIELDS))
         if opens:
-            self.calls.set_opening(call, arguments_text(arguments))
+            self.calls.set_opening(call, self.arguments_text(function, "args"))
         elif arguments:
-            self.calls.add_delta(call, arguments_text(arguments))
+            self.calls.add_delta(call, self.arguments_text(function, "args"))
         for entry in as_list(entries):
             self._add_entry(call, as_object(entry))
         if get(function, "willContinue") is True:
@@ -113,13 +113,13 @@ class GeminiDecoder(Decoder):
         if call.choice not in self._partials:
             _, text = call.arguments.winner()
             root = {} if is_blank(text) else None if find_problem(text, limits.depth) else loads(text)
-            self._partials[call.choice] = Partial(root, limits.depth)
+            self._partials[call.choice] = Partial(root, limits)
         try:
             self._partials[call.choice].add(entry)
         except BadEntry as bad:
             self.calls.damage(call, bad.args[0])
-            if bad.args[0] == "too_deep":
-                raise limit_error(limits, "depth") from None
+            if limit := {"too_deep": "depth", "too_large": "buffered_bytes"}.get(bad.args[0]):
+                raise limit_error(limits, limit) from None
         else:
             size = len(dumps(list(entry.values())))
             self._partials[call.choice].size += size

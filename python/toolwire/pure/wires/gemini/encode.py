@@ -54,7 +54,11 @@ class GeminiEncoder(Encoder):
         held = [(choice, part) for choice, _, parts in _candidates(payload) for part in parts if _is_call(part)]
         pairs = zip(held, calls, strict=False)
         are_written = all(choice == out.call.choice and _write(part, out) is part for (choice, part), out in pairs)
-        return len(held) == len(calls) and are_written
+        return (
+            len(held) == len(calls)
+            and are_written
+            and all(part["functionCall"].get("args") is not None for _, part in held)
+        )
 
     def _chunk(self, choice: int, part: Object, word: str | None = None, usage: Object | None = None) -> Events:
         candidate = {"index": choice, "content": {"role": "model", "parts": [part]}}
@@ -75,6 +79,12 @@ class GeminiEncoder(Encoder):
 
     def reason(self, choice: int, word: str | None, usage: Object | None) -> Events:
         return self._chunk(choice, _NO_CONTENT, "STOP" if word == "" else word, usage)
+
+    def adapt_last(self, step: Step, calls: list[Outgoing]) -> None:
+        # The SDK sees an error only in a chunk that starts with it.
+        if step.payload.get("error") and not step.frame.payload.startswith(b'{"error":'):
+            step.payload, step.is_changed = {"error": step.payload["error"]}, True
+        self.place_calls(step, [])
 
     def terminal(self, calls: list[Outgoing]) -> Events:
         """`[DONE]` can't be passed on, so a reply that it has ended needs a finish reason."""

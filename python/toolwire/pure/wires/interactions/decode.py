@@ -88,7 +88,7 @@ class InteractionsDecoder(BlockDecoder):
         if kind == "arguments_delta":
             if self.reply.resumption == "resumed" and not (self.block_at(index) or self.call_at(index)):
                 self.start_call(step, index, {}, "arguments")
-            self.add_input(step, index, delta.get("arguments"))
+            self.add_input(step, index, self.arguments_text(delta, "arguments"))
         elif kind in ("text", "thought_summary"):
             text = (delta if kind == "text" else as_object(delta.get("content"))).get("text")
             implied = {"start": {"type": "model_output" if kind == "text" else "thought"}}
@@ -107,12 +107,19 @@ class InteractionsDecoder(BlockDecoder):
         if (block := self.stop_block(step, index)) and block.tool:
             self.give_tool(block, block.tool["type"], block.tool)
 
+    def _was_streamed(self, listed: Object) -> bool:
+        """A call with no ID is taken to have come before, if any has."""
+        id = label(listed.get("id"))
+        return bool(self.calls.with_id(id) if id else self.calls.all)
+
     def _end(self, step: Step, status: str, interaction: Object) -> None:
         were_streamed = self.block_count or self.reply.resumption == "resumed"
-        for index, listed in enumerate(as_list(interaction.get("steps"))):
+        blocks = as_list(interaction.get("steps"))
+        # If a streamed call is not listed under its own ID, a call under a new one may be that call.
+        may_have_new_calls = sum(map(self._was_streamed, filter(is_call, blocks))) >= len(self.calls.all)
+        for index, listed in enumerate(blocks):
             if is_call(listed):
-                # A call with no ID is taken to have come before, if any has.
-                if not (self.calls.with_id(id) if (id := label(listed.get("id"))) else self.calls.all):
+                if may_have_new_calls and not self._was_streamed(listed):
                     self.read_header(self.reply.open_call(0, index), listed)
             elif type(listed) is dict and not were_streamed:
                 self._start(step, index, listed)

@@ -27,11 +27,12 @@ class InteractionsEncoder(Encoder):
         return []
 
     def see_call_frame(self, step: Step) -> Events:
-        id = step.payload.get("event_id")
-        for call, stage in step.calls or () if type(id) is str else ():
-            for key in [(call, stage), (call, "arguments")] if stage == "header" else [(call, stage)]:
-                self.reply.budget.hold(len(id) - len(self._event_ids.get(key, "")))
-                self._event_ids[key] = id
+        if step.calls and type(id := step.payload.get("event_id")) is str:
+            call, stage = step.calls[0]
+            stages: list[Stage] = ["header", "arguments"] if stage == "header" else [stage]
+            for stage in stages:
+                self.reply.budget.hold(len(id) - len(self._event_ids.get((call, stage), "")))
+                self._event_ids[call, stage] = id
         return []
 
     def place_calls(self, step: Step, calls: list[Outgoing]) -> None:
@@ -62,6 +63,12 @@ class InteractionsEncoder(Encoder):
 
     def adapt_last(self, step: Step, calls: list[Outgoing]) -> None:
         self.place_calls(step, calls)
+        interaction, has_calls = (
+            as_object(step.payload.get("interaction")),
+            any(out.call.state == "whole" for out in calls),
+        )
+        if interaction.get("status") == "completed" and has_calls and not self.reply.fault:
+            step.set(interaction, "status", "requires_action")
 
     def terminal(self, calls: list[Outgoing]) -> Events:
         interaction = {"id": self.reply.calls.response_id, "status": "requires_action"}

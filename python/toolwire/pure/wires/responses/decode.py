@@ -10,7 +10,6 @@ from ..decoding import (
     Decoder,
     Reported,
     Unfolded,
-    arguments_text,
     as_frame,
     check_for_error,
     described,
@@ -59,15 +58,15 @@ class ResponsesDecoder(Decoder):
                 self._others.add_text(step, index, _TEXT_DELTAS[kind])
             case "function_call_arguments.delta" | "custom_tool_call_input.delta":
                 step.touch()
-                piece = arguments_text(payload.get("delta"))
+                piece = self.arguments_text(payload, "delta")
                 if piece and (call := self._lookup.for_delta(_event_keys(payload, kind, index, ""))):
                     self.touch(step, call)
                     self.calls.add_delta(call, piece)
             case "function_call_arguments.done" | "custom_tool_call_input.done":
                 call = self._lookup.for_arguments(_event_keys(payload, kind, index, label(payload.get("name"))))
-                final = payload.get("input") if payload.get("arguments") is None else payload["arguments"]
+                final = self.arguments_text(payload, "input" if payload.get("arguments") is None else "arguments")
                 self.touch(step, call, "final")
-                self.calls.set_final(call, "arguments_done", arguments_text(final))
+                self.calls.set_final(call, "arguments_done", final)
             case "output_item.added" | "output_item.done":
                 if type(item := payload.get("item")) is dict:
                     (self._add_item if kind.endswith("added") else self._finish_item)(step, index, item)
@@ -98,7 +97,7 @@ class ResponsesDecoder(Decoder):
         self.calls.end(latest) if latest and latest.arguments.final else self.calls.follow(0)
         if not is_call(item):
             return self._others.add(step, index, item)
-        keys, arguments = _keys_and_arguments(item, index)
+        keys, arguments = self._keys_and_arguments(item, index)
         call = self._lookup.for_header(keys)
         self.touch(step, call, "header")
         self.calls.keep_fields(call, without(item, *_ITEM_FIELDS))
@@ -107,12 +106,17 @@ class ResponsesDecoder(Decoder):
     def _finish_item(self, step: Step, index: int | None, item: Object) -> None:
         if not is_call(item):
             return self._others.finish(step, index, item)
-        keys, arguments = _keys_and_arguments(item, index)
+        keys, arguments = self._keys_and_arguments(item, index)
         call = self._lookup.for_item(keys, arguments)
         self.touch(step, call, "stop")
         self._take_final(call, "item_done", item, arguments)
         self._lookup.close(call)
         self.calls.close(call, may_settle=call.arguments.final is not None)
+
+    def _keys_and_arguments(self, item: Object, index: int | None) -> tuple[Keys, str]:
+        custom = item["type"] == "custom_tool_call"
+        keys = Keys(label(item.get("call_id")), label(item.get("id")), index, label(item.get("name")), custom)
+        return keys, self.arguments_text(item, "input" if custom else "arguments")
 
     def _take_final(self, call: Call, source: Source, item: Object, arguments: str) -> None:
         if item.get("status") == "incomplete":
@@ -136,7 +140,7 @@ class ResponsesDecoder(Decoder):
 
     def _read_listed_calls(self, output: list[Object]) -> None:
         items = {place: item for place, item in enumerate(output) if is_call(item)}
-        listed = [_keys_and_arguments(item, place) for place, item in items.items()]
+        listed = [self._keys_and_arguments(item, place) for place, item in items.items()]
         pairs = pair(listed, {call: entry.item_id for call, entry in self._lookup.entries.items()})
         for item, (keys, arguments), streamed in zip(items.values(), listed, pairs, strict=True):
             call = streamed or self._lookup.open(keys)
@@ -149,9 +153,3 @@ class ResponsesDecoder(Decoder):
 
 def _event_keys(event: Object, kind: str, index: int | None, name: str) -> Keys:
     return Keys(label(event.get("call_id")), label(event.get("item_id")), index, name, kind.startswith("custom"))
-
-
-def _keys_and_arguments(item: Object, index: int | None) -> tuple[Keys, str]:
-    custom = item["type"] == "custom_tool_call"
-    keys = Keys(label(item.get("call_id")), label(item.get("id")), index, label(item.get("name")), custom)
-    return keys, arguments_text(item.get("input" if custom else "arguments"))

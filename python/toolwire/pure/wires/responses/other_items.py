@@ -9,6 +9,7 @@ from ...values import Object, as_text, digest, dumps, objects_in
 from .items import is_built_in, is_call, needs_result
 
 _SMALLEST_ITEM = 96  # What an item counts as, beside its ID.
+_FREE_ITEMS, _LONGEST_FREE_ID = 64, 512  # These do not count, so that a small limit does not stop text.
 _TEXT_PARTS: dict[str, TextKind] = {
     "output_text": Text,
     "refusal": Refusal,
@@ -42,7 +43,8 @@ class OtherItems:
         start = self._latest = BlockFrame(self._latest.id + 1 if self._latest else 0, index, how)
         self._starts |= {key: start for key in (id or None, index) if key is not None}
         self._open.add(start.id)
-        self._reply.budget.charge(_SMALLEST_ITEM + len(id))
+        if start.id >= _FREE_ITEMS or len(id) > _LONGEST_FREE_ID:
+            self._reply.budget.charge(_SMALLEST_ITEM + len(id))
         self._reply.keep(start.id, None)
         return start
 

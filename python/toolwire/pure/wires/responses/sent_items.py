@@ -65,12 +65,13 @@ class SentItems:
             if not self._take_id(given) and item is not None:
                 sent.new_id = self._make_id(as_text(item.get("type")), as_text(item.get("type")), placed.position)
         step.is_changed, has_part = False, kind.startswith(_PART_EVENTS)
+        # Some of OpenAI's own events name their item by its index alone.
+        needs_id = has_part or kind.startswith("reasoning") or placed.block.index is None
+        new_id = sent.new_id or ("" if given or not repeatable_id(sent.given_id) else sent.given_id)
         if item is not None:
             step.set(item, "id", sent.new_id or given or sent.given_id)
-        # Some of OpenAI's own events name their item by its index alone.
-        elif has_part or kind.startswith("reasoning") or placed.block.index is None or event.get("item_id") is not None:
-            if sent.new_id or (not given and repeatable_id(sent.given_id)):
-                step.set(event, "item_id", sent.new_id or sent.given_id)
+        elif new_id and (needs_id or event.get("item_id") is not None):
+            step.set(event, "item_id", new_id)
         if kind == "content_part.added":
             part = as_integer(event.get("content_index"))
             sent.part = part if part is not None else 0 if sent.part is None else sent.part + 1
