@@ -34,6 +34,11 @@ def is_same(left: str, right: str) -> bool:
     return left == right or canonical(left) == canonical(right)
 
 
+def is_harmless_tail(tail: str) -> bool:
+    """Whether what follows an object can't be more arguments: `}` or `<|call|>`, but not `,"dry_run":true}`."""
+    return not any(mark in tail for mark in '"{[')
+
+
 def find_problem(text: str, depth: int) -> str | None:
     """Why the text is not one JSON object, as a `BrokenToolCall.reason`."""
     if not is_unicode(text):
@@ -150,7 +155,7 @@ class Arguments:
         yield "double_encoded", _inside_string(text)
         yield "control_characters", _STRING.sub(lambda found: _ESCAPE_OR_CONTROL.sub(_escape, found[0]), text)
         end = Brackets().read_to_close(text)
-        if not any(mark in text[end:] for mark in '"{['):
+        if is_harmless_tail(text[end:]):
             yield "trailing_text", text[:end]
 
 

@@ -107,7 +107,10 @@ class Calls:
     def set_opening(self, call: Call, text: str) -> None:
         if not call.is_settled:
             size = call.arguments.size
+            pieces = len(call.arguments.pieces)
             call.arguments.set_opening(text)
+            if self._previews and (preview := self._previews.get(call)) and preview.pieces_shown:
+                preview.pieces_shown += len(call.arguments.pieces) - pieces  # It is too late to show the opening value.
             self.charge(call, call.arguments.size - size)
 
     def add_delta(self, call: Call, text: str) -> None:

@@ -21,7 +21,9 @@ fn message(event_type: &[u8], payload: &[u8]) -> Vec<u8> {
     let kind = if event_type.ends_with(b"Exception") { "exception" } else { "event" };
     let mut headers = Vec::new();
     for (name, value) in [(format!(":{kind}-type"), event_type), (":message-type".into(), kind.as_bytes())] {
-        headers.extend([&[name.len() as u8], name.as_bytes(), &[STRING], &(value.len() as u16).to_be_bytes(), value].concat());
+        headers.extend(
+            [&[name.len() as u8], name.as_bytes(), &[STRING], &(value.len() as u16).to_be_bytes(), value].concat(),
+        );
     }
     let length = PRELUDE + headers.len() + payload.len() + CHECKSUM;
     let mut message = [length as u32, headers.len() as u32].map(u32::to_be_bytes).concat();

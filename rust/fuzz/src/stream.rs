@@ -1,10 +1,12 @@
 //! What must hold for any bytes on any wire.
 
+use serde_json::Value;
+use toolwire_core::fault::FaultKind;
 use toolwire_core::limits::Limits;
-use toolwire_core::model::event::{Broken, Correction};
+use toolwire_core::model::Broken;
 
 use crate::client::{self, Reading, json};
-use crate::drive::{Mode, Relayed, Run, Settled, mend};
+use crate::drive::{Mode, Outcome, Relayed, Run, Settled};
 use crate::tight_limits;
 
 /// The relay may write this many bytes for each that it reads, as a call of 20 bytes needs four events on Responses.
@@ -13,7 +15,8 @@ const MOST_GROWTH: usize = 60;
 pub fn check(wire: &str, body: &[u8]) {
     // One mode for each input keeps the fuzzer fast, and its length picks that mode.
     let mode = [Mode::Plain, Mode::Live, Mode::Plain, Mode::ApproveAll, Mode::RefuseSome][body.len() % 5];
-    let limits = if body.len().is_multiple_of(7) { tight_limits(body.len()) } else { Limits::default() };
+    let is_tight = body.len().is_multiple_of(7);
+    let limits = if is_tight { tight_limits(body.len()) } else { Limits::default() };
     let run = Run { wire, limits, in_chunks: false, fast_path: true };
 
     let (assembled, relayed) = (run.assemble(body), run.relay(body, mode));
@@ -28,13 +31,14 @@ pub fn check(wire: &str, body: &[u8]) {
     // A resumed stream starts in the middle of its grammar.
     if !relayed.outcome.is_resumed {
         let reading = client::read(wire, &relayed.bytes.0, relayed.is_binary);
-        let reading = reading.unwrap_or_else(|rule| panic!("{mode:?} breaks the rule that {rule}:\n{:?}", relayed.bytes));
+        let reading =
+            reading.unwrap_or_else(|rule| panic!("{mode:?} breaks the rule that {rule}:\n{:?}", relayed.bytes));
         check_reading(&reading, &relayed, mode);
-        if mode == Mode::Plain && limits == Limits::default() {
+        if mode == Mode::Plain && !is_tight {
             check_decoding(run, &assembled, &relayed);
         }
     }
-    check_mending(wire, body, mode);
+    check_mending(run, body, mode);
 }
 
 fn is_sentence(arguments: &str) -> bool {
@@ -51,59 +55,102 @@ fn is_read_as(sent: &Settled, read: &client::Call) -> bool {
         && same_arguments(&sent.arguments, &read.arguments)
 }
 
+/// With a hook, a client finds only what that has approved, as it was approved.
+fn check_screening(reading: &Reading, relayed: &Relayed) {
+    let is_approved = |read| relayed.approved.calls.iter().any(|sent| is_read_as(sent, read));
+    assert!(reading.calls.iter().all(is_approved), "the hook approved each call as it is: {relayed:?}");
+    // An item that lacks an ID gets one on its way out.
+    let without_id = |mut item: Value| {
+        item.as_object_mut().map(|members| members.remove("id"));
+        item
+    };
+    let approved = relayed.approved.items.iter().filter_map(|item| json::parse(item.as_bytes()));
+    let approved: Vec<_> = approved.map(without_id).collect();
+    let is_approved = |tool: &Value| approved.contains(&without_id(tool.clone()));
+    assert!(reading.tools.iter().all(is_approved), "the hook approved each built-in as it is: {relayed:?}");
+}
+
+/// The calls whose arguments a client could take for input.
+fn runnable(reading: &Reading) -> Vec<&client::Call> {
+    let may_run = |call: &&client::Call| call.is_custom || !(call.is_incomplete || is_sentence(&call.arguments));
+    let mut calls: Vec<_> = reading.calls.iter().filter(may_run).collect();
+    calls.sort_by_key(|call| call.choice);
+    calls
+}
+
+fn are_read_as(whole: &[&Settled], read: &[&client::Call]) -> bool {
+    whole.len() == read.len() && whole.iter().zip(read).all(|(sent, read)| is_read_as(sent, read))
+}
+
 /// A client can run the whole calls that the relay reports, and no other.
 fn check_reading(reading: &Reading, relayed: &Relayed, mode: Mode) {
-    let outcome = &relayed.outcome;
-    let may_run = |call: &&client::Call| call.is_custom || !(call.is_incomplete || is_sentence(&call.arguments));
-    let runnable: Vec<_> = reading.calls.iter().filter(may_run).collect();
-    if matches!(mode, Mode::ApproveAll | Mode::RefuseSome) {
-        let is_approved = |read| relayed.approved.iter().any(|sent| is_read_as(sent, read));
-        assert!(reading.calls.iter().all(is_approved), "the hook approved each call as it is: {relayed:?}");
+    let (outcome, whole, runnable) = (&relayed.outcome, relayed.outcome.whole_calls(), runnable(reading));
+    if mode.has_hook() {
+        check_screening(reading, relayed);
     }
     // What went out early can't be taken back, so then an error stands for the correction.
     let was_withdrawn = outcome.calls.iter().any(|call| call.broken == Some(Broken::Withdrawn));
-    let may_resume = outcome.is_background && !outcome.has_terminal_event;
-    if (relayed.failed && (mode == Mode::Live || was_withdrawn)) || (outcome.has_fault && mode == Mode::Live) || may_resume {
+    if (relayed.failed || outcome.fault.is_some()) && (mode == Mode::Live || was_withdrawn) {
         return;
     }
-    let whole: Vec<_> = outcome.whole_calls().collect();
-    let is_read = whole.iter().zip(&runnable).all(|(sent, read)| is_read_as(sent, read));
-    if relayed.failed {
-        let is_whole = |read: &&client::Call| whole.iter().any(|sent| is_read_as(sent, read));
-        assert!(runnable.iter().all(is_whole), "{mode:?}: a client reads only whole calls: {relayed:?}");
+    if relayed.failed || is_left_to_resume(outcome) {
+        // A header that is left for the resumed stream has a space, which is no object.
+        let is_sound = |read: &&client::Call| read.arguments == " " || whole.iter().any(|sent| is_read_as(sent, read));
+        assert!(runnable.iter().all(is_sound), "{mode:?}: a client reads only whole calls: {relayed:?}");
     } else {
-        assert!(is_read && whole.len() == runnable.len(), "{mode:?}: a client reads the whole calls: {relayed:?}");
+        assert!(are_read_as(&whole, &runnable), "{mode:?}: a client reads the whole calls: {relayed:?}");
         assert!(!reading.has_open_call, "{mode:?}: each call ends: {relayed:?}");
     }
 }
 
+fn is_left_to_resume(outcome: &Outcome) -> bool {
+    outcome.can_be_resumed && outcome.fault == Some(FaultKind::Truncated)
+}
+
+fn have_same_calls(one: &Outcome, other: &Outcome) -> bool {
+    let (ones, others) = (one.whole_calls(), other.whole_calls());
+    let is_same = |(one, other): (&&Settled, &&Settled)| {
+        (one.choice, &one.name) == (other.choice, &other.name) && same_arguments(&one.arguments, &other.arguments)
+    };
+    ones.len() == others.len() && ones.iter().zip(&others).all(is_same)
+}
+
 /// A second toolwire behind the relay reads the same calls and text.
-fn check_decoding(run: Run, assembled: &crate::drive::Outcome, relayed: &Relayed) {
+fn check_decoding(run: Run, assembled: &Outcome, relayed: &Relayed) {
     let received = run.assemble(&relayed.bytes.0);
     let succeeds = received.reason.is_success();
     assert!(assembled.reason.is_success() || !succeeds, "a failure is not relayed as a success: {relayed:?}");
-    if relayed.failed && !assembled.has_fault {
-        return assert!(received.has_fault, "the relay's error is read as one: {relayed:?}");
+    if relayed.failed {
+        assert!(received.fault.is_some(), "the relay's error is read as one: {relayed:?}");
     }
-    let (sent, got): (Vec<_>, Vec<_>) = (assembled.whole_calls().collect(), received.whole_calls().collect());
-    let is_same = |(sent, got): (&&Settled, &&Settled)| {
-        (sent.choice, &sent.name) == (got.choice, &got.name) && same_arguments(&sent.arguments, &got.arguments)
-    };
-    assert!(sent.len() == got.len() && sent.iter().zip(&got).all(is_same), "the same calls: {sent:?} {got:?} {relayed:?}");
-    assert_eq!(received.text, assembled.text, "the same text: {relayed:?}");
+    if !is_left_to_resume(assembled) && !(relayed.failed && assembled.fault.is_none()) {
+        assert!(have_same_calls(assembled, &received), "the same calls: {received:?} {relayed:?}");
+    }
+    if assembled.fault.is_none() && !relayed.failed {
+        assert_eq!(received.text, assembled.text, "the same text: {relayed:?}");
+    }
 }
 
 /// A mended body holds the calls that were reported, and needs no more mending.
-fn check_mending(wire: &str, body: &[u8], mode: Mode) {
-    let mended = mend(wire, body, mode);
-    if mended.failed || (mended.outcome.has_fault && mended.bytes.0 == body) {
+fn check_mending(run: Run, body: &[u8], mode: Mode) {
+    let mended = run.mend(body, mode);
+    let Some(reply) = json::parse(&mended.bytes.0).filter(|_| !mended.failed) else {
+        return assert!(mended.bytes.0 == body && (mended.failed || !mode.has_hook()), "JSON stays JSON: {mended:?}");
+    };
+    assert!(mended.bytes.0.len() <= MOST_GROWTH * body.len(), "the body is a small multiple of the input");
+    let is_unfinished = ["queued", "in_progress", "cancelled"].iter().any(|word| reply["status"] == *word);
+    if !mode.has_hook() && (mended.outcome.fault.is_some() || is_unfinished) {
         return;
     }
-    assert!(mended.bytes.0.len() <= MOST_GROWTH * body.len(), "the body is a small multiple of the input");
-    let again = mend(wire, &mended.bytes.0, Mode::Plain);
-    let described = |call: &Settled| (call.choice, call.name.clone(), json::parse(call.arguments.as_bytes()));
-    let [reported, found] = [&mended, &again].map(|each| each.outcome.whole_calls().map(described).collect::<Vec<_>>());
-    assert_eq!(found, reported, "{mode:?}: the body holds the calls that were reported: {mended:?}");
-    let is_lasting = |notice: &Correction| matches!(notice, Correction::CallInText | Correction::IncompleteItem);
-    assert!(again.outcome.notices.iter().all(is_lasting), "{mode:?}: nothing is left to correct: {mended:?} {again:?}");
+    let reading = client::whole::read(run.wire, reply);
+    let reading = reading.unwrap_or_else(|rule| panic!("{mode:?} breaks the rule that {rule}: {mended:?}"));
+    if mode.has_hook() {
+        check_screening(&reading, &mended);
+    }
+    let whole = mended.outcome.whole_calls();
+    let is_whole = |read: &&client::Call| whole.iter().any(|sent| is_read_as(sent, read));
+    assert!(runnable(&reading).iter().all(is_whole), "{mode:?}: a client reads only whole calls: {mended:?}");
+    let again = run.mend(&mended.bytes.0, Mode::Plain);
+    assert!(have_same_calls(&mended.outcome, &again.outcome), "{mode:?}: the calls are those reported: {mended:?}");
+    assert!(again.bytes == mended.bytes, "{mode:?}: nothing is left to mend: {mended:?} {again:?}");
 }

@@ -1,8 +1,8 @@
 //! The frame parser against the WHATWG rules written down plainly.
 #![no_main]
 
-use toolwire_core::limits::Limits;
 use toolwire_core::framing::whatwg::FrameParser;
+use toolwire_core::limits::Limits;
 use toolwire_fuzz::{chunks, tight_limits};
 
 /// Event, data, ID and retry.

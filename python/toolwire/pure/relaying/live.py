@@ -32,9 +32,10 @@ class LiveText:
             self._unsent.append(text)
         return self._take_unsent() if self._problem == "cut_off" and has_begun else ""
 
-    def take_end(self) -> str:
-        """The piece that closed the object, if that is all that has been kept back."""
-        return "" if self._problem else self._take_unsent()
+    def take_end(self, arguments: Arguments) -> str:
+        """The piece that closed the object, if nothing has come after it."""
+        is_all = join(self._sent + self._unsent) == (arguments.final[1] if arguments.final else join(arguments.pieces))
+        return "" if self._problem or not is_all else self._take_unsent()
 
     def _take_unsent(self) -> str:
         text, self._unsent = "".join(self._unsent), []

@@ -44,7 +44,7 @@ class Queue:
         self._entries: list[_Entry] = []
         # So many of the first calls are finished, have been screened, and have had their chance of an early header.
         self._finished = self._screened = self._announced = 0
-        self._begun = 0  # One more than the number of the last call whose arguments have begun.
+        self._begun = self._stopped = 0  # One more than the number of the last call that has had a delta, or its stop.
         self._failure: Failure | None = None  # For the first call that can only be answered with an error.
         self._first_sent: list[_Entry] = []  # Calls that are out are only withdrawn all at once, so this one tells.
         self._lost: list[Call] = []  # The broken calls that the wire could not carry.
@@ -88,6 +88,7 @@ class Queue:
             elif stage in ("stop", "incomplete"):
                 entry.stop_number = step.number if entry.stop_number is None else entry.stop_number
                 entry.is_incomplete, stage = stage == "incomplete", "stop"
+                self._stopped = max(self._stopped, call.number + 1)
             elif stage == "replayed":
                 entry.replayed_size, stage = call.arguments.streamed_size, "arguments"
             if call.arguments.has_deltas and not call.arguments.final:
@@ -145,14 +146,16 @@ class Queue:
             end = len(self._entries)  # A client that resumes from any later event must have had them.
         else:
             end = self._begun if self._is_live else self._finished + has_begun
-        self._announced = max(self._announced, self._finished)
+        first = self._announced = max(self._announced, self._finished)
         while self._announced < end:
             entry = self._entries[self._announced]
             if not self._came_headless(entry):
                 if not self._can_announce(entry.call):
-                    return
+                    break
                 self._write_early_header(entry)
             self._announced += 1
+        for entry in self._entries[first : self._announced]:  # Pieces have later sequence numbers than the headers.
+            self.pass_pieces(entry.call)
 
     def _can_announce(self, call: Call) -> bool:
         has_id = call.id or call.kind == "legacy" or self._is_live
@@ -164,18 +167,27 @@ class Queue:
         call, writer = entry.call, self._writer
         # OpenAI's SDK takes a call for finished once the next one starts.
         if call.number > self._finished and (before := self._entries[call.number - 1]).live:
-            self._write_arguments(before, before.live.sent_size, before.live.take_end(), writer.next_number(1))
-        self._screen.give_free_id(call)
-        entry.index = writer.indexes.take(call.choice, call.wire_index)
-        entry.sent, entry.sent_name, entry.live = "header", call.name, LiveText() if self._is_live else None
+            offset, text = before.live.sent_size, before.live.take_end(before.call.arguments)
+            self._write_arguments(before, offset, text, None if self._holds_a_stop else writer.next_number(1))
+        self._take_header_for_sent(entry)
+        entry.live = LiveText() if self._is_live else None
         writer.send(self._encoder.header(entry, early=True), entry.header_number)
-        self.pass_pieces(call)
+
+    def _take_header_for_sent(self, entry: _Entry) -> None:
+        self._screen.give_free_id(entry.call)
+        entry.index = self._writer.indexes.take(entry.call.choice, entry.call.wire_index)
+        entry.sent, entry.sent_name = "header", entry.call.name
+
+    @property
+    def _holds_a_stop(self) -> bool:
+        """A client that resumed from a number after a stop that is still held would lose that call."""
+        return self._stopped > self._finished and self._reply.resumption is not None
 
     def pass_pieces(self, call: Call) -> None:
         entry = self._entries[call.number]
         if entry.live and entry.sent == "header":
             offset, text = entry.live.sent_size, entry.live.take_new(call.arguments)
-            self._write_arguments(entry, offset, text, self._writer.latest)
+            self._write_arguments(entry, offset, text, None if self._holds_a_stop else self._writer.latest)
 
     def _write_arguments(self, entry: _Entry, offset: int, text: str, number: int | None) -> None:
         """Writes the arguments from `offset` on. Their start may be a replay of what the client has had."""
@@ -193,8 +205,9 @@ class Queue:
             return
         first = self._entries[self._finished] if self._finished < len(self._entries) else None
         # Each call that is still to be sent needs the numbers just before its stop.
-        has_stopped = first and first.stop_number is not None
-        number = None if has_stopped else writer.next_number(2 * (len(self._entries) - self._finished))
+        # A live client that resumes is taken to have had every piece up to its last number.
+        keeps_number = self._is_live or (first and first.stop_number is not None)
+        number = None if keeps_number else writer.next_number(2 * (len(self._entries) - self._finished))
         entry = self._entries[self._announced - 1] if self._is_live and self._announced > self._finished else first
         if entry and entry.sent == "header":
             writer.send(self._encoder.delta(entry, "", None), number)
@@ -243,8 +256,15 @@ class Queue:
         if (latest := self._writer.latest) is None:
             return [(entry, None) for entry in entries]
 
+        # With their headers out of the way, calls can end in the provider's order, which a resumed stream repeats.
+        if self._is_screened and self._reply.resumption and sum(each.stop_number is not None for each in entries) > 1:
+            for entry in entries:
+                if entry.call.state == "whole" and not self._was_delivered(entry):
+                    (self._take_header_for_sent if self._came_headless(entry) else self._write_early_header)(entry)
+
         def has_header(entry: _Entry) -> bool:
-            return entry.sent == "header" or (self._came_headless(entry) and self._has_early_header(entry.call))
+            came_before = self._came_headless(entry) and self._has_early_header(entry.call)
+            return entry.sent == "header" or came_before or self._was_delivered(entry)
 
         def own_stop(entry: _Entry) -> int:
             return latest - 1 if entry.stop_number is None else entry.stop_number
@@ -252,7 +272,8 @@ class Queue:
         plan: list[tuple[_Entry, int | None]] = []
         ceiling = latest
         for entry in reversed(sorted(entries, key=own_stop) if all(map(has_header, entries)) else entries):
-            plan.append((entry, stop := min(own_stop(entry), ceiling)))
+            # Live pieces have taken numbers already, which a resumed stream could not count back from.
+            plan.append((entry, stop := own_stop(entry) if self._is_live else min(own_stop(entry), ceiling)))
             if not self._was_delivered(entry):
                 ceiling = stop - (3 if has_header(entry) else 4)
         return plan[::-1]
@@ -289,7 +310,9 @@ class Queue:
         """Whether a broken call had its name before the stream was resumed, or will be continued by the next reply."""
         call, reply = entry.call, self._reply
         if call.reason == "no_name":
-            return self._came_headless(entry) and not call.arguments.find_problem(call.text)
+            # A live client has had the first pieces too, so the rest is no object.
+            is_the_rest = self._is_live and not reply.fault and reply.choice(0).reason in ("stop", "tool_calls")
+            return self._came_headless(entry) and (is_the_rest or not call.arguments.find_problem(call.text))
         return entry.is_incomplete and entry is self._entries[-1] and reply.pauses and not reply.fault
 
     def _write_rest(self, entry: _Entry, arguments: str, stop: int | None, *, is_sentence: bool = False) -> None:

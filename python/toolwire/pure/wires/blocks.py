@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from ..._errors import ProtocolError
-from ..arguments import find_problem
+from ..arguments import find_problem, is_harmless_tail
 from ..call import Call
 from ..reply import Reply
 from ..step import BlockFrame, Stage, Step
@@ -37,6 +37,7 @@ class BlockDecoder(Decoder):
         self.block_count = 0
         self._blocks: dict[int, Block] = {}
         self._calls: dict[int, Call] = {}  # A call stays after its stop, as more of it must not pass for anything else.
+        self._unstopped: set[Call] = set()  # Those whose brackets had closed when another block started.
         self._latest = 0
 
     def block_at(self, index: int | None) -> Block | None:
@@ -75,8 +76,10 @@ class BlockDecoder(Decoder):
     def _open(self, step: Step, index: int | None, start: Literal["given", "implied"], tool: Object | None) -> Block:
         if call := self.calls.latest():
             # Some servers never stop a call's block, and clients lose arguments that come after another block's start.
-            if call.state == "open" and call.arguments.have_closed():
-                self.calls.close(call, may_settle=False)
+            if call.state == "open" and call.arguments.have_closed() and call not in self._unstopped:
+                self._unstopped.add(call)
+                if not call.arguments.find_problem(call.current_text):
+                    self.calls.close(call, may_settle=False)
             self.calls.end(call)
         block = self._blocks[self._latest if index is None else index] = Block(self.block_count, tool)
         self.block_count += 1
@@ -102,14 +105,18 @@ class BlockDecoder(Decoder):
         elif call and not call.is_settled:
             self.touch(step, call, stage)
             self.calls.add_delta(call, text)
-        elif text.strip(SPACE):
-            raise ProtocolError("arguments arrived for a block that is not open")
-        else:
+        elif not text.strip(SPACE):
             step.touch()
+        elif call and call in self._unstopped and (text == call.text or is_harmless_tail(text)):
+            step.touch()  # A recovery would have dropped this piece.
+            self.calls.note(call, "snapshots" if text == call.text else "trailing_text")
+        else:
+            raise ProtocolError("arguments arrived for a block that is not open")
 
     def stop_block(self, step: Step, index: int | None, incomplete: bool = False) -> Block | None:
         """Returns the block if it is a provider-run tool's, and whole."""
         if call := self.call_at(index):
+            self._unstopped.discard(call)
             self.touch(step, call, "incomplete" if incomplete else "stop")
             self.calls.withdraw(call) if incomplete else self.calls.close(call)
             return None

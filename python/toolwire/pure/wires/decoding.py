@@ -11,7 +11,7 @@ from ..framing.frame import RawFrame
 from ..reply import Reply
 from ..step import Stage, Step
 from ..text import lossy
-from ..values import Number, Object, as_integer, as_object, as_text, dumps, encode, find_spellings, for_user
+from ..values import Number, Object, as_object, as_text, dumps, encode, find_spellings, for_user
 
 # A relay's own errors have this member, so that a reader behind it does not take a sent `{}` for a placeholder.
 SENT_CALLS_ARE_WHOLE = "sent_calls_are_whole"
@@ -118,8 +118,11 @@ def read_index(index: Any) -> int | None:
 
 def count(usage: Any, *keys: str) -> int:
     """The first of these figures that is above zero."""
-    figures = (as_integer(as_object(usage).get(key)) or 0 for key in keys)
-    return next((figure for figure in figures if figure > 0), 0)
+    for figure in (as_object(usage).get(key, 0) for key in keys):
+        # What has been through a protobuf `Struct` has `5.0` for `5`.
+        if type(figure) in (int, float) and 0 < figure < 10**18 and figure == int(figure):
+            return int(figure)
+    return 0
 
 
 def openai_tokens(usage: Object) -> Tokens:

@@ -208,29 +208,34 @@ def place_in_list(
         entries[:], step.is_changed = placed, True
 
 
+def remove_from_list(step: Step, entries: Any, is_unwanted: Callable[[Any], bool]) -> None:
+    place_in_list(step, entries, deque(), is_unwanted, lambda entry, _: entry)
+
+
 def clear_members(step: Step, *keys: str) -> None:
     for key in keys:
         step.set(step.payload, key, None)
+
+
+def make_plain_error(step: Step, type_key: str) -> None:
+    """The SDKs don't see an `error` member in an event of another type."""
+    if step.payload.get("error") and step.payload.get(type_key) != "error":
+        step.payload, step.is_changed = {type_key: "error", "error": step.payload["error"]}, True
 
 
 class Envelope:
     """The members of a provider's chunk that each new chunk repeats, on the wires whose chunks are all alike."""
 
     def __init__(self, *left_out: str) -> None:
-        self.members: Object | None = None
+        self.members: Object = {}
         self._left_out = left_out
 
     def keep(self, chunk: Object) -> None:
-        """Takes the members that fit from the first chunk."""
-        if self.members is None:
-            self.members, room = {}, LONGEST_REPEATED
-            for key, value in without(chunk, *self._left_out).items():
-                if (size := len(encode({key: value})) - 1) <= room:
-                    self.members[key], room = value, room - size
+        """Takes the members that it lacks, as far as they fit."""
+        for key, value in chunk.items():
+            if key not in self.members and key not in self._left_out and self.fits(self.members | {key: value}):
+                self.members[key] = value
 
     def fits(self, chunk: Object) -> bool:
         members = without(chunk, *self._left_out)
-        return members == self.members or len(encode(members)) - 1 <= LONGEST_REPEATED
-
-    def around(self, fields: Object) -> Object:
-        return (self.members or {}) | fields
+        return members == self.members or len(encode(members)) <= LONGEST_REPEATED

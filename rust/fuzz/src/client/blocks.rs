@@ -60,7 +60,7 @@ impl Blocks {
 
     fn reading(self) -> Reading {
         let has_open_call = self.0.iter().any(|block| block.is_open && block.call.is_some());
-        Reading { calls: self.0.into_iter().filter_map(|block| block.call).collect(), has_open_call }
+        Reading { calls: self.0.into_iter().filter_map(|block| block.call).collect(), has_open_call, tools: Vec::new() }
     }
 }
 

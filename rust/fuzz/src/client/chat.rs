@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde_json::Value;
 
-use super::{Call, Checked, Frame, Reading, label, list, require};
+use super::{Call, Checked, Frame, Reading, is_given, label, list, require};
 
 #[derive(Default)]
 struct Choice {
@@ -50,11 +50,11 @@ pub fn read(frames: &[Frame]) -> Checked<Reading> {
     let mut choices = BTreeMap::<i64, Choice>::new();
     for choice in frames.iter().flat_map(|frame| list(&frame.payload["choices"])) {
         let (delta, message) = (&choice["delta"], &choice["message"]);
-        let message_has_call = !list(&message["tool_calls"]).is_empty() || message["function_call"].is_object();
+        let message_has_call = !list(&message["tool_calls"]).is_empty() || is_given(&message["function_call"]);
         require(!message_has_call, "no call is in a `message`")?;
         let index = choice["index"].as_i64().unwrap_or(0);
         let seen = choices.entry(index).or_default();
-        if delta["function_call"].is_object() {
+        if is_given(&delta["function_call"]) {
             read_legacy(&delta["function_call"], index, &mut seen.legacy)?;
         }
         for entry in list(&delta["tool_calls"]) {
@@ -62,5 +62,5 @@ pub fn read(frames: &[Frame]) -> Checked<Reading> {
         }
     }
     let calls = choices.into_values().flat_map(|choice| choice.legacy.into_iter().chain(choice.calls)).collect();
-    Ok(Reading { calls, has_open_call: false })
+    Ok(Reading { calls, ..Reading::default() })
 }

@@ -24,12 +24,14 @@ fn read_call(function: &Value, choice: i64) -> Checked<Call> {
 
 pub fn read(frames: &[Frame]) -> Checked<Reading> {
     let mut calls = Vec::new();
-    for candidate in frames.iter().flat_map(|frame| list(&frame.payload["candidates"])) {
+    for (candidate, place) in frames.iter().flat_map(|frame| list(&frame.payload["candidates"]).iter().zip(0..)) {
         let parts = list(&candidate["content"]["parts"]).iter();
-        for function in parts.flat_map(|part| spellings(part, ["functionCall", "function_call"])) {
-            calls.push(read_call(function, candidate["index"].as_i64().unwrap_or(0))?);
+        for function in
+            parts.flat_map(|part| spellings(part, ["functionCall", "function_call"])).filter(|it| it.is_object())
+        {
+            calls.push(read_call(function, candidate["index"].as_i64().unwrap_or(place))?);
         }
     }
     calls.sort_by_key(|call| call.choice);
-    Ok(Reading { calls, has_open_call: false })
+    Ok(Reading { calls, ..Reading::default() })
 }

@@ -9,6 +9,7 @@ mod gemini;
 pub mod json;
 mod responses;
 mod sse;
+pub mod whole;
 
 use serde_json::Value;
 
@@ -37,6 +38,8 @@ pub struct Call {
 #[derive(Debug, Default)]
 pub struct Reading {
     pub calls: Vec<Call>,
+    /// The built-in tools that it would run.
+    pub tools: Vec<Value>,
     /// Whether a call has its header, and not its end.
     pub has_open_call: bool,
 }
@@ -49,6 +52,18 @@ pub struct Frame {
 
 fn label(value: &Value, rule: &str) -> Checked<String> {
     value.as_str().filter(|text| !text.is_empty()).map(String::from).ok_or_else(|| rule.into())
+}
+
+/// Whether Python takes the value for true, which is how the SDKs test a member.
+fn is_given(value: &Value) -> bool {
+    match value {
+        Value::Null => false,
+        Value::Bool(truth) => *truth,
+        Value::Number(number) => number.as_f64() != Some(0.0),
+        Value::String(text) => !text.is_empty(),
+        Value::Array(items) => !items.is_empty(),
+        Value::Object(members) => !members.is_empty(),
+    }
 }
 
 fn list(value: &Value) -> &[Value] {
@@ -67,7 +82,8 @@ pub fn read(wire: &str, stream: &[u8], is_binary: bool) -> Checked<Reading> {
         _ => unreachable!("{wire} has no grammar"),
     }?;
     let mut ids = std::collections::BTreeSet::new();
-    let ids_are_unique = reading.calls.iter().all(|call| call.id.as_ref().is_none_or(|id| ids.insert((call.choice, id))));
+    let ids_are_unique =
+        reading.calls.iter().all(|call| call.id.as_ref().is_none_or(|id| ids.insert((call.choice, id))));
     require(ids_are_unique, "each call of a choice has its own ID")?;
     Ok(reading)
 }

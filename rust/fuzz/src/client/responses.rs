@@ -20,11 +20,17 @@ struct Client {
     has_ended: bool,
 }
 
-fn is_call(item: &Value) -> bool {
+pub fn is_call(item: &Value) -> bool {
     item["type"] == "function_call" || item["type"] == "custom_tool_call"
 }
 
-fn read_call(item: &Value) -> Checked<Call> {
+pub fn is_client_tool(item: &Value) -> bool {
+    let kinds = ["apply_patch_call", "local_shell_call", "computer_call", "mcp_approval_request"];
+    let is_local_shell = item["type"] == "shell_call" && item["environment"]["type"] == "local";
+    is_local_shell || kinds.iter().any(|kind| item["type"] == *kind)
+}
+
+pub fn read_call(item: &Value) -> Checked<Call> {
     let is_custom = item["type"] == "custom_tool_call";
     let arguments = item[if is_custom { "input" } else { "arguments" }].as_str().ok_or("arguments are a string")?;
     Ok(Call {
@@ -96,5 +102,8 @@ pub fn read(frames: &[Frame]) -> Checked<Reading> {
     let mut client = Client::default();
     frames.iter().try_for_each(|frame| client.read(frame))?;
     let has_open_call = client.items.iter().any(|item| !item.is_done);
-    Ok(Reading { calls: client.items.into_iter().map(|item| item.call).collect(), has_open_call })
+    let events = frames.iter().map(|frame| &frame.payload);
+    let items = events.flat_map(|event| list(&event["response"]["output"]).iter().chain([&event["item"]]));
+    let tools = items.filter(|item| is_client_tool(item)).cloned().collect();
+    Ok(Reading { calls: client.items.into_iter().map(|item| item.call).collect(), tools, has_open_call })
 }

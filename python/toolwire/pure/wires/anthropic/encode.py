@@ -7,7 +7,7 @@ from ...framing.frame import RawFrame
 from ...step import Stage, Step
 from ...values import Object, as_object
 from ..decoding import event_type
-from ..encoding import Encoder, Events, Failure, Outgoing, Placed, clear_members, place_in_list
+from ..encoding import Encoder, Events, Failure, Outgoing, Placed, clear_members, make_plain_error, place_in_list
 from .turn import write_call
 
 
@@ -42,6 +42,10 @@ class AnthropicEncoder(Encoder):
             place_in_list(step, message.get("content"), queue, _is_call, _write)
         if step.payload.get("error"):
             clear_members(step, "content_block", "delta")
+
+    def adapt_last(self, step: Step, calls: list[Outgoing]) -> None:
+        make_plain_error(step, "type")
+        self.place_calls(step, [])
 
     def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events:
         return [_event(out, "start", "header", content_block=write_call(out.call, {}))]

@@ -61,13 +61,15 @@ class ChatEncoder(Encoder):
             queue = queues.pop(place if index is None else index, deque())
             if _has_calls(choice.get("message")):
                 _place_in_part(step, choice["message"], queue)
-            if _has_calls(choice.get("delta")) and _place_in_part(step, choice["delta"], queue):
-                choice["delta"].pop("role", None)  # It has gone out in a chunk of its own.
+            if _has_calls(choice.get("delta")):
+                _place_in_part(step, choice["delta"], queue)
+                if not _has_calls(choice["delta"]):
+                    choice["delta"].pop("role", None)  # It has gone out in a chunk of its own.
 
     def _chunk(self, index: int, choice: Object, usage: Object | None = None) -> Events:
         # The SDK passes over a chunk that is not marked as one.
         chunk = {"object": "chat.completion.chunk", "choices": [{"index": index, **choice}]}
-        return [self._envelope.around(chunk | {"usage": usage} if usage else chunk)]
+        return [self._envelope.members | chunk | ({"usage": usage} if usage else {})]
 
     def _delta(self, index: int, **delta: Any) -> Events:
         return self._chunk(index, {"delta": delta, "finish_reason": None})
@@ -139,21 +141,20 @@ def _has_more(holder: Object, *known: str) -> bool:
     return any(value and key not in known for key, value in holder.items())
 
 
-def _place_in_part(step: Step, part: Object, queue: deque[Outgoing]) -> bool:
-    """Makes a `message` or `delta` hold just the next calls of `queue`. Returns whether that changed it."""
-    was_changed, step.is_changed = step.is_changed, False
+def _place_in_part(step: Step, part: Object, queue: deque[Outgoing]) -> None:
+    """Makes a `message` or `delta` hold just the next calls of `queue`."""
     entries, legacy = part.get("tool_calls"), part.get("function_call")
     out = queue.popleft() if not entries and queue and queue[0].call.kind == "legacy" else None
+    had_entries = bool(entries)
     place_in_list(step, entries, queue, lambda _: True, _write)
-    is_written = _has_function(legacy, out) if out else not legacy
-    if changes := step.is_changed or not is_written or (bool(entries) and type(entries) is not list):
-        part.pop("function_call", None)
-        if out:
-            part["function_call"] = write_call(out.call, out.arguments)["function"]
-        if not as_list(entries):
-            part.pop("tool_calls", None)
-    step.is_changed = was_changed or changes
-    return changes
+    if (_has_function(legacy, out) if out else not legacy) and (as_list(entries) or not had_entries):
+        return
+    step.is_changed = True
+    part.pop("function_call", None)
+    if out:
+        part["function_call"] = write_call(out.call, out.arguments)["function"]
+    if not as_list(entries):  # OpenAI refuses an empty list when the message is sent back.
+        part.pop("tool_calls", None)
 
 
 def _write(entry: Any, out: Outgoing) -> Object:

@@ -4,12 +4,12 @@ from typing import Any
 
 from ...._errors import ProtocolError
 from ...._events import Reason, Reasoning, Text
-from ...arguments import find_problem, is_blank
+from ...arguments import is_blank
 from ...call import Call
 from ...limits import limit_error
 from ...reply import Reply
 from ...step import Step
-from ...values import Object, as_list, as_object, as_text, dumps, loads, objects_in, without
+from ...values import JsonError, Object, as_list, as_object, as_text, dumps, loads, objects_in, without
 from ..decoding import Decoder, Tokens, check_for_error, count, described, label, read_index
 from .keys import function_of, get, spelling_in, spellings
 from .partial import BadEntry, Partial
@@ -106,14 +106,14 @@ class GeminiDecoder(Decoder):
         return partial
 
     def _add_entry(self, call: Call, entry: Object) -> None:
-        if call.waits_for_the_end:
-            return self.calls.damage(call, "ambiguous")
-        self.calls.expect_more(call)
         limits = self.reply.limits
+        if call.state == "damaged":
+            return
         if call.choice not in self._partials:
-            _, text = call.arguments.winner()
-            root = {} if is_blank(text) else None if find_problem(text, limits.depth) else loads(text)
+            if call.waits_for_the_end or (root := _so_far(call)) is None:
+                return self.calls.damage(call, "ambiguous")
             self._partials[call.choice] = Partial(root, limits)
+        self.calls.expect_more(call)
         try:
             self._partials[call.choice].add(entry)
         except BadEntry as bad:
@@ -131,6 +131,14 @@ class GeminiDecoder(Decoder):
         prompt, tool_use, answer, reasoning = (count(usage, *spellings(key)) for key in keys)
         cached = count(usage, *spellings("cachedContentTokenCount"))
         return Tokens(prompt + tool_use, answer + reasoning, cached, 0, reasoning)
+
+
+def _so_far(call: Call) -> Any:
+    """The value that paths build on, or None if the call's arguments can't be read."""
+    try:
+        return {} if is_blank(call.current_text) else loads(call.current_text)
+    except JsonError:
+        return None
 
 
 def _given_reason(reason: Any) -> str:

@@ -52,18 +52,15 @@ class GeminiEncoder(Encoder):
 
     def holds_exactly(self, payload: Object, calls: list[Outgoing]) -> bool:
         held = [(choice, part) for choice, _, parts in _candidates(payload) for part in parts if _is_call(part)]
-        pairs = zip(held, calls, strict=False)
-        are_written = all(choice == out.call.choice and _write(part, out) is part for (choice, part), out in pairs)
-        return (
-            len(held) == len(calls)
-            and are_written
-            and all(part["functionCall"].get("args") is not None for _, part in held)
+        return len(held) == len(calls) and all(
+            choice == out.call.choice and _write(part, out) is part and "args" in part["functionCall"]
+            for (choice, part), out in zip(held, calls, strict=True)
         )
 
     def _chunk(self, choice: int, part: Object, word: str | None = None, usage: Object | None = None) -> Events:
         candidate = {"index": choice, "content": {"role": "model", "parts": [part]}}
         candidates = [candidate | {"finishReason": word} if word else candidate]
-        return [self._envelope.around({"candidates": candidates} | ({"usageMetadata": usage} if usage else {}))]
+        return [self._envelope.members | {"candidates": candidates} | ({"usageMetadata": usage} if usage else {})]
 
     def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events:
         return []
@@ -123,6 +120,6 @@ def _is_call(part: Any) -> bool:
 def _write(part: Object, out: Outgoing) -> Object:
     function, call = as_object(part.get("functionCall")), out.call
     has_labels = out.has_labels(function.get("id") or (call.has_made_up_id and call.sent_id), function.get("name"))
-    has_arguments = out.has_object({} if function.get("args") is None else function["args"])
+    has_arguments = out.has_object(function.get("args", {}))
     has_more = part.get("function_call") is not None or get(function, "partialArgs") or get(function, "willContinue")
     return part if has_labels and has_arguments and not has_more else write_call(call)

@@ -22,8 +22,7 @@ class _Pieces(list[str]):
 
 
 class Partial:
-    def __init__(self, root: Object | None, limits: Limits) -> None:
-        """With no `root`, what came before the paths was no object, and so no path fits."""
+    def __init__(self, root: Any, limits: Limits) -> None:
         self.size = 0
         self._root = root
         self._limits = limits
@@ -78,11 +77,6 @@ def _put(holder: Any, key: str | int, value: Any) -> None:
 
 def _read_value(entry: Object) -> list[Any]:
     """The entry's value, if it has one."""
-    kinds: dict[str, tuple[type, ...]] = {
-        "stringValue": (str,),
-        "numberValue": (int, float, Number),
-        "boolValue": (bool,),
-    }
     for key, types in _VALUE_TYPES.items():
         if type(value := get(entry, key)) in types:
             return [value]

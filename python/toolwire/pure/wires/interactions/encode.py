@@ -7,7 +7,7 @@ from ...reply import Reply
 from ...step import Stage, Step
 from ...values import Object, as_object
 from ..decoding import event_type
-from ..encoding import LONGEST_REPEATED, Encoder, Events, Failure, Outgoing, Placed, clear_members, place_in_list
+from ..encoding import LONGEST_REPEATED, Encoder, Events, Failure, Outgoing, Placed, make_plain_error, place_in_list
 from .decode import is_call
 from .turn import write_call
 
@@ -40,11 +40,16 @@ class InteractionsEncoder(Encoder):
         for interaction in (payload, as_object(payload.get("interaction"))):
             place_in_list(step, interaction.get("steps"), queue, is_call, _write)
         is_error = payload.get("error") or payload.get("event_type") == "error"
-        clear_members(step, *(key for key in ("step", "delta") if is_error or is_call(payload.get(key))))
+        # The SDK would take an empty object for an `arguments_delta`.
+        for key, harmless in {"step": {"type": "model_output"}, "delta": {"type": "text", "text": ""}}.items():
+            if is_call(payload.get(key)) or (is_error and payload.get(key) is not None):
+                step.set(payload, key, harmless)
 
     def _event(self, out: Outgoing, kind: str, stage: Stage | None, has_id: bool = True, **fields: Object) -> Events:
-        id = {"event_id": self._event_ids[out.call, stage]} if has_id and (out.call, stage) in self._event_ids else {}
-        return [{"event_type": kind, "index": out.index, **fields, **id, **out.unknown(stage)}]
+        id = self._event_ids.pop((out.call, stage), None)  # Under `live` there are many pieces, and it is good for one.
+        event = {"event_type": kind, "index": out.index, **fields, **out.unknown(stage)}
+        self.reply.budget.hold(-len(id or ""))
+        return [event | {"event_id": id} if has_id and id is not None else event]
 
     def header(self, out: Outgoing, *, early: bool, arguments: str = "") -> Events:
         # After a late header's ID, the rest of the stream may no longer hold the call's arguments.
@@ -62,6 +67,7 @@ class InteractionsEncoder(Encoder):
         return [{"event_type": "interaction.status_update", "interaction_id": id, "status": "in_progress"}]
 
     def adapt_last(self, step: Step, calls: list[Outgoing]) -> None:
+        make_plain_error(step, "event_type")
         self.place_calls(step, calls)
         interaction, has_calls = (
             as_object(step.payload.get("interaction")),

@@ -7,7 +7,17 @@ from typing import Any
 from ...reply import Reply
 from ...step import Stage, Step
 from ...values import Object, as_list, as_object, as_text
-from ..encoding import LONGEST_REPEATED, Encoder, Events, Failure, Outgoing, Placed, clear_members, place_in_list
+from ..encoding import (
+    LONGEST_REPEATED,
+    Encoder,
+    Events,
+    Failure,
+    Outgoing,
+    Placed,
+    clear_members,
+    place_in_list,
+    remove_from_list,
+)
 from .items import is_call, kind_of, needs_result
 from .sent_items import SentItems
 from .turn import call_words, write_call
@@ -26,13 +36,14 @@ class ResponsesEncoder(Encoder):
         super().__init__(reply, screened)
         self._items = SentItems(reply)
         self._has_sent_failed = False
+        self._error_code = ""  # The provider's. Codex goes by it to retry or to compact.
 
     def new_name(self, step: Step, is_error: bool) -> str | None:
         return None if step.frame.standard else step.frame.event or as_text(step.payload.get("type"))
 
     def adapt(self, step: Step, placed: Placed | None) -> Events:
         if "response" in step.payload:  # A snapshot of the response must not show a call before its time.
-            place_in_list(step, as_object(step.payload["response"]).get("output"), deque(), is_call, _write)
+            remove_from_list(step, as_object(step.payload["response"]).get("output"), is_call)
         if placed and step.payload:
             self._items.complete(step, placed)
         if placed and placed.was_withheld:
@@ -45,12 +56,20 @@ class ResponsesEncoder(Encoder):
         payload, queue = step.payload, deque(calls)
         output, snapshot = payload.get("output"), as_object(payload.get("response")).get("output")
         if self.screened:  # A whole response's finished tools are put to the hook, but those of a snapshot are not.
-            place_in_list(step, output, deque(), lambda item: _is_cut_tool(item, payload), _write)
-            place_in_list(step, snapshot, deque(), needs_result, _write)
-        place_in_list(step, output, queue, is_call, _write)
-        place_in_list(step, snapshot, queue, is_call, _write)
+            remove_from_list(step, output, lambda item: _is_cut_tool(item, payload))
+            remove_from_list(step, snapshot, needs_result)
+        place_in_list(step, output, queue, is_call, self._write)
+        place_in_list(step, snapshot, queue, is_call, self._write)
         if is_call(payload.get("item")) or (self.screened and needs_result(payload.get("item"))):
             clear_members(step, "item")
+
+    def _write(self, item: Object, out: Outgoing) -> Object:
+        (kind, key), new_id = call_words(out.call), self._items.replacement_in_whole_reply(out)
+        has_arguments = (item["type"], item.get(key)) == (kind, out.arguments)
+        if not new_id and has_arguments and out.has_labels(item.get("call_id"), item.get("name")):
+            return item
+        status = "incomplete" if item.get("status") == "incomplete" else "completed"
+        return write_call(out.call, out.arguments, status) | ({"id": new_id} if new_id else {})
 
     def client_tools(self, payload: Object) -> list[Object]:
         responses = (payload, as_object(payload.get("response")))
@@ -109,6 +128,8 @@ class ResponsesEncoder(Encoder):
 
     def adapt_last(self, step: Step, calls: list[Outgoing]) -> None:
         self._has_sent_failed |= step.payload.get("type") == "response.failed"
+        code = step.payload.get("code") or as_object(step.payload.get("error")).get("code")
+        self._error_code = self._error_code or as_text(code)
         clear_members(step, "item", "delta", "arguments", "input", "output")
         response = step.payload.get("response")
         if type(response) is dict and (output := self._final_output(response, calls)) is not None:
@@ -124,7 +145,8 @@ class ResponsesEncoder(Encoder):
     def after_error(self, failure: Failure) -> Events:
         """Codex shows an error only in this form."""
         had_sent_failed, self._has_sent_failed = self._has_sent_failed, True
-        return [] if had_sent_failed else self._snapshot("failed", [], error=failure.openai_fields())
+        error = failure.fields(code=self._error_code) if self._error_code else failure.openai_fields()
+        return [] if had_sent_failed else self._snapshot("failed", [], error=error)
 
     def may_follow_error(self, step: Step) -> bool:
         return kind_of(step) == "error" or (kind_of(step) == "failed" and not self._has_sent_failed)
@@ -142,10 +164,3 @@ def _is_cut_tool(item: Any, response: Object) -> bool:
     """Whether it is a built-in that the client would run, and that the provider has not finished."""
     status, is_short = as_object(item).get("status"), as_text(response.get("status") or "completed") != "completed"
     return needs_result(item) and (status == "incomplete" or (status == "in_progress" and is_short))
-
-
-def _write(item: Object, out: Outgoing) -> Object:
-    kind, key = call_words(out.call)
-    if out.has_labels(item.get("call_id"), item.get("name")) and (item["type"], item.get(key)) == (kind, out.arguments):
-        return item
-    return write_call(out.call, out.arguments, "incomplete" if item.get("status") == "incomplete" else "completed")

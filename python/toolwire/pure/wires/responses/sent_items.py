@@ -54,6 +54,13 @@ class SentItems:
             self._call_ids[out.call] = id
         return self._call_ids[out.call]
 
+    def replacement_in_whole_reply(self, out: Outgoing) -> str:
+        """Another ID for a call's item, if an earlier call's has its own."""
+        id = as_text(out.call.outer.get("id"))
+        if not id or self._take_id(id):
+            return ""
+        return self._make_id(call_words(out.call)[0], out.call.sent_id, out.call.number)
+
     def complete(self, step: Step, placed: Placed) -> None:
         """Gives an event about an item what the provider left out."""
         event, kind, was_changed = step.payload, kind_of(step), step.is_changed
