@@ -45,7 +45,7 @@ def frames(chunks: Iterable["Buffer"], *, limits: Limits | None = None) -> Gener
 
 
 def events(
-    source: Any,
+    chunks: Any,
     wire: Wire | None = None,
     *,
     text: bool = True,
@@ -68,18 +68,18 @@ def events(
             if isinstance(event, Finish):
                 return
 
-    chunks, wire = open_chunks(source, wire)
+    chunks, wire = open_chunks(chunks, wire)
     assembler = Assembler(wire, text=text, previews=previews, turn=turn, limits=limits)
     return _closing(chunks, up_to_finish(all_events(iter(chunks), assembler)))
 
 
 def relay(
-    source: Any,
+    chunks: Any,
     wire: Wire | None = None,
     *,
     on_call: OnCall | None = None,
     live: bool = False,
-    taken_ids: Iterable[str] = (),
+    taken_ids: Iterable[str] | None = None,
     limits: Limits | None = None,
 ) -> Generator[bytes, None, None]:
     """The bytes to send for one reply. If the source raises, so does this, after the wire's error event."""
@@ -95,6 +95,6 @@ def relay(
             raise
         yield relay.close()
 
-    chunks, wire = open_chunks(source, wire)
+    chunks, wire = open_chunks(chunks, wire)
     relayer = Relay(wire, on_call=on_call, live=live, taken_ids=taken_ids, limits=limits)
     return _closing(chunks, filter(None, outputs(iter(chunks), relayer)))

@@ -15,6 +15,11 @@ def decode(data: bytes) -> str:
         return "\ufffd".join(part.decode(errors="replace").replace("\ufffd", NOT_UTF8) for part in parts)
 
 
+def to_bytes(text: str) -> bytes:
+    """Bytes that were not UTF-8 are again not, so that a call that holds them stays broken for the next reader."""
+    return text.replace(NOT_UTF8, "\udcff").encode(errors="surrogateescape")
+
+
 def is_unicode(text: str) -> bool:
     return text.isascii() or not _SURROGATE.search(text)
 

@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 from msgspec import Struct
 
 from .syntax import SPACE, Parser, Problem
-from .text import NOT_UTF8, lossy
+from .text import NOT_UTF8, lossy, to_bytes
 
 Object: TypeAlias = dict[str, Any]
 
@@ -139,8 +139,7 @@ def dumps(value: Any) -> str:
 
 
 def encode(value: Any) -> bytes:
-    """Bytes that were not UTF-8 are again not, so that the call that holds them stays broken for the next reader."""
-    return dumps(value).replace(NOT_UTF8, "\udcff").encode(errors="surrogateescape")
+    return to_bytes(dumps(value))
 
 
 def for_user(value: Any) -> Any:

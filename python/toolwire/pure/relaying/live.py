@@ -1,6 +1,7 @@
 """The arguments of a call that are passed on as they come."""
 
 from ..arguments import Arguments, is_same, starts_object
+from ..call import Call
 from ..syntax import SPACE, Parser
 from ..text import is_unicode, join, split_open_pair
 from ..values import ANY_DEPTH
@@ -32,9 +33,9 @@ class LiveText:
             self._unsent.append(text)
         return self._take_unsent() if self._problem == "cut_off" and has_begun else ""
 
-    def take_end(self, arguments: Arguments) -> str:
+    def take_end(self, call: Call) -> str:
         """The piece that closed the object, if nothing has come after it."""
-        is_all = join(self._sent + self._unsent) == (arguments.final[1] if arguments.final else join(arguments.pieces))
+        is_all = join(self._sent + self._unsent) == (call.text if call.is_settled else join(call.arguments.pieces))
         return "" if self._problem or not is_all else self._take_unsent()
 
     def _take_unsent(self) -> str:

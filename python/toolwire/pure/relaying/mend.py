@@ -10,9 +10,10 @@ from ..._on_call import OnCall
 from ..framing.frame import RawFrame
 from ..framing.sse import BOM
 from ..input import as_bytes
+from ..splice import splice
 from ..step import Step
 from ..stream import Stream
-from ..text import decode
+from ..text import decode, to_bytes
 from ..values import JsonError, Object, as_list, as_object, encode, loads
 from ..wires.encoding import Encoder, Failure, Outgoing
 from .screen import Screen, check_options
@@ -47,7 +48,7 @@ def mend_reply(
         failure = _mend_stored(step, encoder, wire, on_call)
     else:
         failure = _mend(step, stream, on_call, ids)
-    body = encode(step.payload) if step.is_changed and not failure else body
+    body = to_bytes(splice(decode(data), step.payload)) if step.is_changed and not failure else body
     return MendedReply(body, stream.take_events(), failure and failure[:2])
 
 

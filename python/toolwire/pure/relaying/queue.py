@@ -167,7 +167,7 @@ class Queue:
         call, writer = entry.call, self._writer
         # OpenAI's SDK takes a call for finished once the next one starts.
         if call.number > self._finished and (before := self._entries[call.number - 1]).live:
-            offset, text = before.live.sent_size, before.live.take_end(before.call.arguments)
+            offset, text = before.live.sent_size, before.live.take_end(before.call)
             self._write_arguments(before, offset, text, None if self._holds_a_stop else writer.next_number(1))
         self._take_header_for_sent(entry)
         entry.live = LiveText() if self._is_live else None

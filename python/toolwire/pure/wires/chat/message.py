@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from itertools import count
-from typing import Any
+from typing import Any, TypeAlias
 from zlib import crc32
 
 from ...._events import Reasoning, Refusal, Text
@@ -32,9 +32,10 @@ class Trail:
         return data[self.size :].decode("utf-16-le", "surrogatepass") if is_start else ""
 
 
-def as_chunk(
-    response: Object, decoder: Decoder, router: Router, trails: Mapping[tuple[int, TextKind], Trail]
-) -> Object:
+Trails: TypeAlias = Mapping[tuple[int, TextKind], Trail]  # By choice and kind.
+
+
+def as_chunk(response: Object, decoder: Decoder, router: Router, trails: Trails) -> Object:
     """The payload as one chunk, which holds what no delta has had."""
     choices = []
     for place, choice in enumerate(map(as_object, response["choices"])):

@@ -5,7 +5,7 @@ from typing import Literal
 from ...._events import Reasoning, Refusal, Text
 from ...reply import Part, Reply, TextKind
 from ...step import BlockFrame, Step
-from ...values import Object, as_text, digest, dumps, objects_in
+from ...values import Object, as_text, canonical, digest, dumps, objects_in
 from .items import is_built_in, is_call, needs_result
 
 _SMALLEST_ITEM = 96  # What an item counts as, beside its ID.
@@ -83,7 +83,7 @@ class OtherItems:
         if not is_built_in(item):
             return True
         ids = [as_text(item.get(key)) for key in ("id", "call_id")]
-        key = digest(item["type"], *ids) if any(ids) else digest(dumps(item))
+        key = digest(item["type"], *ids) if any(ids) else digest(canonical(dumps(item)))
         if key in self._built_ins:
             return False
         self._built_ins.add(key)
