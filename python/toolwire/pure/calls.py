@@ -12,7 +12,7 @@ from .call import Call, Kind
 from .limits import Budget, limit_error
 from .notices import call_notices
 from .text import lossy, split_open_pair
-from .values import Object, canonical, digest, dumps, make_id
+from .values import Object, canonical, digest, make_id, size_of
 
 # Gemini can close one call many times. Reading long arguments at each close would take quadratic time.
 _LONGEST_REREAD = 512
@@ -29,7 +29,8 @@ class Given(NamedTuple):
 class _Choice:
     calls: list[Call] = field(default_factory=list)
     latest_by_id: dict[str, Call] = field(default_factory=dict)
-    originals: dict[bytes, Call] = field(default_factory=dict)  # The whole calls, by a digest of all they consist of.
+    # The whole calls by their ID, and once that is shared, by a digest of all that they consist of.
+    originals: dict[str | bytes, Call | None] = field(default_factory=dict)
     suspects: int = 0  # The calls that share an ID, and may yet prove to be duplicates.
     skipped: int = 0  # The duplicates that have left their index to the next call.
     indexed: int = 0  # One more than the last place that has its index.
@@ -100,7 +101,7 @@ class Calls:
         for kept, fields in () if call.is_settled else ((call.outer, outer), (call.inner, inner or {})):
             for key, value in fields.items():
                 if value is not None:
-                    growth = len(dumps(value)) + (-len(dumps(kept[key])) if key in kept else len(key))
+                    growth = size_of(value) + (-size_of(kept[key]) if key in kept else len(key))
                     kept[key] = value
                     self.charge(call, growth)
 
@@ -167,11 +168,12 @@ class Calls:
             call.state = "doubted" if in_doubt else "closed"
         if not may_settle or in_doubt or call.state not in ("closed", "ended") or call.waits_for_the_end:
             return
-        if call.find_problem() or call.arguments.find_problem(call.arguments.winner()[1]):
+        source, text = call.arguments.winner()
+        if call.find_problem() or call.arguments.find_problem(text):
             call.waits_for_the_end = len(call.id) + len(call.raw_name) + call.arguments.size > _LONGEST_REREAD
         else:
-            call.needs_arguments = False
-            self.end(call)
+            call.state, call.source, call.text, call.needs_arguments = "whole", source, text, False
+            self._give()
 
     def end(self, call: Call | None) -> None:
         """Nothing more of the call can come, so it settles if it has closed."""
@@ -239,14 +241,11 @@ class Calls:
     def _number(self, call: Call) -> None:
         choice = self._choices[call.choice]
         choice.suspects -= call.has_namesake
-        if call.state == "whole" and call.id:
-            identity = digest(call.id, call.name, call.text if call.arguments.custom else canonical(call.text))
-            if (original := choice.originals.get(identity)) and original.reason != "withdrawn":
-                call.state = "duplicate"
-                # An index that a preview has shown for a later call can't change, so that leaves a gap.
-                choice.skipped += choice.indexed <= call.place
-                return self.note(original, "duplicate_call")
-            choice.originals[identity] = call
+        if call.state == "whole" and call.id and (original := _find_original(call, choice.originals)):
+            call.state = "duplicate"
+            # An index that a preview has shown for a later call can't change, so that leaves a gap.
+            choice.skipped += choice.indexed <= call.place
+            return self.note(original, "duplicate_call")
         if call.state == "whole" and call.needs_arguments:
             call.state, call.reason = "broken", "ambiguous"
         if call.name != call.raw_name:
@@ -281,3 +280,20 @@ class Calls:
         if text:
             preview.has_text = True
             self._events.append(ArgumentsDelta(call.index, call.choice, lossy(text)))
+
+
+def _find_original(call: Call, originals: dict[str | bytes, Call | None]) -> Call | None:
+    """The earlier whole call with this one's ID, name and arguments. If there is none, this one is filed."""
+    first = originals.setdefault(call.id, call)
+    if first is call:
+        return None
+    if first:
+        originals[_identity(first)], originals[call.id] = first, None
+    if (original := originals.get(identity := _identity(call))) and original.reason != "withdrawn":
+        return original
+    originals[identity] = call
+    return None
+
+
+def _identity(call: Call) -> bytes:
+    return digest(call.id, call.name, call.text if call.arguments.custom else canonical(call.text))

@@ -4,13 +4,14 @@ from collections.abc import Generator, Iterable
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from .._errors import SOURCE_FAILED
-from .._events import Event, Finish, Frame, Wire
+from .._events import Event, Frame, Wire
 from .._limits import Limits
 from .._on_call import OnCall
 from .._sources import open_chunks
-from .assembler import Assembler
 from .framing.standard import FrameParser
+from .input import as_bytes
 from .relaying.relay import Relay
+from .stream import Stream
 
 if TYPE_CHECKING:
     from typing_extensions import Buffer
@@ -55,22 +56,22 @@ def events(
 ) -> Generator[Event, None, None]:
     """The events of one reply, up to its `Finish`. A fault is raised in place of that."""
 
-    def all_events(source: Iterable["Buffer"], assembler: Assembler) -> Iterable[Event]:
+    def read(source: Iterable["Buffer"], stream: Stream) -> Iterable[Event]:
         for chunk in source:
-            yield from assembler.feed(chunk)
-        yield from assembler.close()
-
-    def up_to_finish(events: Iterable[Event]) -> Iterable[Event]:
-        for event in events:
-            if isinstance(event, Finish) and event.error:
-                raise event.error
-            yield event
-            if isinstance(event, Finish):
-                return
+            stream.read(as_bytes(chunk))
+            if stream.reply.finished:
+                break
+            if stream.reply.events:
+                yield from stream.take_events()
+        stream.close()
+        *last_events, finish = stream.take_events()
+        yield from last_events
+        if stream.reply.fault:
+            raise stream.reply.fault
+        yield finish
 
     chunks, wire = open_chunks(chunks, wire)
-    assembler = Assembler(wire, text=text, previews=previews, turn=turn, limits=limits)
-    return _closing(chunks, up_to_finish(all_events(iter(chunks), assembler)))
+    return _closing(chunks, read(iter(chunks), Stream(wire, limits, text=text, previews=previews, turn=turn)))
 
 
 def relay(

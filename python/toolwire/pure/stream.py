@@ -99,6 +99,8 @@ class Stream:
                 if not are_unfolded:
                     self._decoder.source = text
                 try:
+                    if text == DONE:  # Most streams end so, and `loads` is slow to say why a text is no JSON.
+                        raise JsonError("invalid_json")
                     value = loads(text, self.limits.depth)
                 except JsonError as error:
                     self._read_non_json(frame, text.strip(SPACE), error.problem)
@@ -156,12 +158,12 @@ class Stream:
     def take_events(self) -> list[Event]:
         events: list[Event] = []
         for event in self.reply.events:
-            if isinstance(event, Given):
+            if not isinstance(event, Given):
+                events.append(event)
+            else:
                 call, codes = event
                 codes |= call.notices & {"shared_id"}
                 events += [*(call_notices(codes, call.index, call.choice) if codes else ()), call.to_event()]
-            else:
-                events.append(event)
         self.reply.events.clear()
         if self.reply.finished and not self._gave_finish:
             self._gave_finish = True

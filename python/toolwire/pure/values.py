@@ -79,7 +79,7 @@ _SORTING_ENCODER = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), s
 def loads(text: str, depth: int = ANY_DEPTH, decoder: json.JSONDecoder = PAYLOAD) -> Any:
     """Reads one JSON value, or raises `JsonError`."""
     text = text.lstrip(SPACE)
-    if len(text) <= depth or text.count("{") + text.count("[") <= depth or _nesting(text) <= depth:
+    if len(text) <= 2 * depth or text.count("{") + text.count("[") <= depth or _nesting(text) <= depth:
         try:
             value, end = decoder.raw_decode(text)
             if end == len(text) or not text[end:].strip(SPACE):
@@ -136,6 +136,11 @@ def dumps(value: Any) -> str:
     if text.isascii():
         return text
     return _NOT_UTF8_OR_SURROGATE.sub(lambda found: found[0] if found[0][1:] else f"\\u{ord(found[0]):04x}", text)
+
+
+def size_of(value: Any) -> int:
+    """About what a value counts as against a limit."""
+    return len(value) + 2 if type(value) is str else 4 if type(value) is int and abs(value) < 1e9 else len(dumps(value))
 
 
 def encode(value: Any) -> bytes:

@@ -118,7 +118,8 @@ def read_index(index: Any) -> int | None:
 
 def count(usage: Any, *keys: str) -> int:
     """The first of these figures that is above zero."""
-    for figure in (as_object(usage).get(key, 0) for key in keys):
+    for key in keys if type(usage) is dict else ():
+        figure = usage.get(key)
         # What has been through a protobuf `Struct` has `5.0` for `5`.
         if type(figure) in (int, float) and 0 < figure < 10**18 and figure == int(figure):
             return int(figure)

@@ -9,7 +9,7 @@ from ...framing.frame import RawFrame
 from ...limits import limit_error
 from ...reply import Reply
 from ...step import Step
-from ...values import Object, as_list, as_object, as_text, dumps, objects_in, only, without
+from ...values import Object, as_list, as_object, as_text, objects_in, only, size_of, without
 from ..blocks import BlockDecoder
 from ..decoding import Tokens, Unfolded, as_frame, check_for_error, count, event_type, label, read_index
 
@@ -21,6 +21,7 @@ _REASONS: dict[str, Reason] = {
     "model_context_window_exceeded": "length",
     "refusal": "content_filter",
 }
+_IMPLIED_STARTS = {key: {"start": {"type": key}} for key in ("text", "thinking")}
 _PAUSES = ("pause_turn", "server_timeout", "compaction")
 _STOP_FIELDS = ("stop_reason", "stop_sequence", "stop_details")
 
@@ -80,7 +81,7 @@ class AnthropicDecoder(BlockDecoder):
             if figure is not None:
                 self.reply.usage = self.reply.usage or {}
                 self.reply.usage[key], step.has_usage = figure, True
-                size = len(key) + len(dumps(figure))
+                size = len(key) + size_of(figure)
                 self._usage_size += size - self._usage_sizes.get(key, 0)
                 self._usage_sizes[key] = size
         if self._usage_size > self.reply.limits.frame_bytes:
@@ -124,7 +125,9 @@ class AnthropicDecoder(BlockDecoder):
         elif kind in ("text_delta", "thinking_delta"):
             # Text is kept even if its block never started.
             key = "text" if kind == "text_delta" else "thinking"
-            self.reply.keep(self.continue_block(step, index, {"start": {"type": key}}).id, {"delta": delta})
+            block = self.continue_block(step, index, _IMPLIED_STARTS[key])
+            if self.reply.turn is not None:
+                self.reply.keep(block.id, {"delta": delta})
             self.reply.add_text(Text if key == "text" else Reasoning, delta.get(key))
         elif self.block_at(index):
             self.reply.keep(self.continue_block(step, index).id, {"delta": delta})

@@ -33,7 +33,7 @@ _WORDS: dict[Reason, tuple[str, ...]] = {
 _REASONS = {word: reason for reason, words in _WORDS.items() for word in words}
 _ENTRY_FIELDS = frozenset(["index", "id", "type", "function", "custom"])
 _BODY_FIELDS = frozenset(["name", "arguments", "input"])
-_CONTENT_ONLY = frozenset(["content", "role"])
+_RARE_TEXT_FIELDS = frozenset([*THOUGHT_KEYS, "refusal", "reasoning_details", "executed_tools"])
 
 
 def _reason_of(word: str) -> Reason:
@@ -75,17 +75,16 @@ class ChatDecoder(Decoder):
     def _read_choice(self, step: Step, choice: Object) -> None:
         index, delta = read_index(choice.get("index")) or 0, as_object(choice.get("delta"))
         self.reply.see_choice(index)
-        if index == 0:
+        if index == 0 and self.reply.turn is not None:
             self.reply.keep(0, delta)
-        has_part_of_a_call = False
-        if _CONTENT_ONLY.issuperset(delta) and type(delta.get("content")) is str:
-            self._add_text(Text, delta["content"], index)
-        else:
+        if type(content := delta.get("content")) is list or not _RARE_TEXT_FIELDS.isdisjoint(delta):
             self._read_texts(index, delta)
-            has_part_of_a_call = self._read_calls(step, index, delta)
+        elif content:
+            self._add_text(Text, content, index)
+        has_part_of_a_call = self._read_calls(step, index, delta)
         if "usage" in choice:
             self.set_usage(step, choice["usage"])
-        if word := as_text(choice.get("finish_reason")):
+        if (word := choice.get("finish_reason")) and type(word) is str:
             native = as_text(choice.get("native_finish_reason"))
             word = native if _reason_of(native) == "length" and _reason_of(word) != "length" else word
             step.reasons += ((index, choice, "finish_reason"),)

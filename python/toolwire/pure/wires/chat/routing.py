@@ -1,7 +1,8 @@
 """Which call a `tool_calls` entry belongs to. Indexes may be missing, shared or growing, and IDs may change."""
 
 from collections import defaultdict
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...arguments import is_same, starts_object
 from ...call import Call, Kind
@@ -10,7 +11,7 @@ from ...reply import Reply
 _INDEX_SIZE = 32  # What an index counts as, for a stream that sends every piece at a new one.
 
 
-class Entry(NamedTuple):
+class Entry(Struct):
     choice: int
     position: int | None  # Its `index`.
     id: str

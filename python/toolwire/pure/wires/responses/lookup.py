@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from operator import attrgetter
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ...._errors import ProtocolError
 from ...call import Call
@@ -12,7 +13,7 @@ from ...reply import Reply
 from ...values import canonical
 
 
-class Keys(NamedTuple):
+class Keys(Struct):
     """What a frame says of its call. Empty means absent."""
 
     call_id: str
