@@ -103,7 +103,7 @@ fn string_headers(mut bytes: &[u8]) -> Option<BTreeMap<&[u8], &[u8]>> {
     Some(headers)
 }
 
-fn frame(message: &[u8]) -> Option<Frame> {
+fn frame(message: &[u8], in_chunks: bool) -> Option<Frame> {
     let rest = message.get(PRELUDE..message.len().checked_sub(CHECKSUM)?)?;
     let (headers, payload) = rest.split_at_checked(number(message, 4)?)?;
     let headers = string_headers(headers)?;
@@ -112,20 +112,24 @@ fn frame(message: &[u8]) -> Option<Frame> {
         return Some(Frame { name: "error".into(), payload: serde_json::Value::Null });
     }
     let (name, mut payload) = (header(":event-type").unwrap_or_default(), json::parse(payload).unwrap_or_default());
-    if let ("chunk", Some(wrapped)) = (name.as_str(), payload["bytes"].as_str()) {
+    if let (true, "chunk", Some(wrapped)) = (in_chunks, name.as_str(), payload["bytes"].as_str()) {
         payload = json::parse(&STANDARD.decode(wrapped).ok()?).unwrap_or_default();
     }
     Some(Frame { name, payload })
 }
 
-pub fn frames(mut stream: &[u8]) -> Checked<Vec<Frame>> {
+/// `in_chunks`: each event is base64 in a `chunk`, and any other message is passed over.
+pub fn frames(mut stream: &[u8], in_chunks: bool) -> Checked<Vec<Frame>> {
     if with_right_checksums(stream) != stream {
         return Err("each checksum is right".into());
     }
     let mut frames = Vec::new();
     while !stream.is_empty() {
         let message = number(stream, 0).and_then(|length| stream.split_off(..length));
-        frames.push(message.and_then(frame).ok_or("each message is whole and can be read")?);
+        frames.push(
+            message.and_then(|message| frame(message, in_chunks)).ok_or("each message is whole and can be read")?,
+        );
     }
+    frames.retain(|frame| !in_chunks || frame.name == "chunk");
     Ok(frames)
 }

@@ -5,7 +5,7 @@ use toolwire_core::fault::FaultKind;
 use toolwire_core::limits::Limits;
 use toolwire_core::model::Broken;
 
-use crate::client::{self, Reading, json};
+use crate::client::{self, Promises, Reading, json};
 use crate::drive::{Mode, Outcome, Relayed, Run, Settled};
 use crate::tight_limits;
 
@@ -30,7 +30,8 @@ pub fn check(wire: &str, body: &[u8]) {
 
     // A resumed stream starts in the middle of its grammar.
     if !relayed.outcome.is_resumed {
-        let reading = client::read(wire, &relayed.bytes.0, relayed.is_binary);
+        let promises = Promises { calls_in_turn: mode != Mode::Live, no_stray_calls: mode.has_hook() };
+        let reading = client::read(wire, &relayed.bytes.0, relayed.is_binary, promises);
         let reading =
             reading.unwrap_or_else(|rule| panic!("{mode:?} breaks the rule that {rule}:\n{:?}", relayed.bytes));
         check_reading(&reading, &relayed, mode);
@@ -152,5 +153,7 @@ fn check_mending(run: Run, body: &[u8], mode: Mode) {
     assert!(runnable(&reading).iter().all(is_whole), "{mode:?}: a client reads only whole calls: {mended:?}");
     let again = run.mend(&mended.bytes.0, Mode::Plain);
     assert!(have_same_calls(&mended.outcome, &again.outcome), "{mode:?}: the calls are those reported: {mended:?}");
-    assert!(again.bytes == mended.bytes, "{mode:?}: nothing is left to mend: {mended:?} {again:?}");
+    // A broken call's sentence is no JSON, and so would be replaced by the sentence that says that.
+    let has_sentence = whole.len() < mended.outcome.calls.len();
+    assert!(has_sentence || again.bytes == mended.bytes, "{mode:?}: nothing is left to mend: {mended:?} {again:?}");
 }

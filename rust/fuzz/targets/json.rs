@@ -4,7 +4,7 @@
 use serde_json::Value as Theirs;
 use toolwire_core::json::fingerprint::same;
 use toolwire_core::json::{Cursor, Document, Error, ErrorKind, Kind, Nesting, Value, scan, write};
-use toolwire_fuzz::{chunks, is_json};
+use toolwire_fuzz::{chunks, is_json, with_stand_ins};
 
 /// serde_json builds no value that is deeper.
 const DEPTH: usize = 127;
@@ -53,15 +53,17 @@ libfuzzer_sys::fuzz_target!(|body: &[u8]| {
     let parsed = Document::parse(body, DEPTH);
     let mut cursor = Cursor::new(body, 0, DEPTH);
     let walked = walk(&mut cursor).and_then(|()| scan::expect_end(body, cursor.position()));
-    assert_eq!(walked.err(), parsed.as_ref().err().copied(), "the two readers agree");
+    // The cursor reads requests, which may not hold `NaN` or `Infinity` as a reply may.
+    let is_at_constant = walked.is_err_and(|error| matches!(body.get(error.offset), Some(b'N' | b'I')));
+    assert!(is_at_constant || walked.err() == parsed.as_ref().err().copied(), "the two readers agree");
     match parsed {
         Ok(document) => {
-            assert!(is_json(&text));
+            assert!(is_json(&with_stand_ins(&text)));
             check_value(body, document.root());
         }
         Err(Error { kind: ErrorKind::Depth, .. }) => assert!(serde_json::from_str::<Theirs>(&text).is_err()),
         Err(Error { kind, offset }) => {
-            assert!(!is_json(&text));
+            assert!(!is_json(&with_stand_ins(&text)));
             // serde_json places errors more loosely, so ours are held to their own rule: the first impossible byte.
             assert_eq!(kind == ErrorKind::End, offset == body.len());
             assert!(Document::parse(&body[..offset], DEPTH).err().is_none_or(|error| error.kind == ErrorKind::End));

@@ -67,7 +67,7 @@ class Writer:
         """Where events are numbered these get `number`, or the last one if that would be a step back."""
         for event in events:
             if self.latest is not None:
-                self._last_sent = max(self._last_sent, min(number or 0, _LARGEST))
+                self._last_sent = max(self._last_sent, min(number or 0, _LARGEST), 0)
                 event["sequence_number"] = self._last_sent
             self.output.write(*self.encoder.to_frame(event))
 

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::{Call, Checked, Frame, Reading, label, list, require};
+use super::{Call, Checked, Frame, Promises, Reading, label, list, require};
 
 struct Block {
     index: i64,
@@ -10,8 +10,10 @@ struct Block {
     is_open: bool,
 }
 
-#[derive(Default)]
-struct Blocks(Vec<Block>);
+struct Blocks {
+    list: Vec<Block>,
+    promises: Promises,
+}
 
 fn header(id: &Value, name: &Value) -> Checked<Call> {
     Ok(Call { id: Some(label(id, "a call has an ID")?), name: label(name, "a call has a name")?, ..Call::default() })
@@ -21,18 +23,19 @@ impl Blocks {
     fn start(&mut self, index: &Value, call: Option<Call>) -> Checked {
         let index = index.as_i64().ok_or("a start has an index")?;
         let is_open_call = |block: &Block| block.is_open && block.call.is_some();
-        require(call.is_none() || !self.0.iter().any(is_open_call), "calls come one after another")?;
-        self.0.push(Block { index, call, is_open: true });
+        let overlaps = call.is_some() && self.list.iter().any(is_open_call);
+        require(!(overlaps && self.promises.calls_in_turn), "calls come one after another")?;
+        self.list.push(Block { index, call, is_open: true });
         Ok(())
     }
 
     fn start_at_new_index(&mut self, index: &Value, call: Option<Call>) -> Checked {
-        require(self.0.iter().all(|block| *index != block.index), "each block has its own index")?;
+        require(self.list.iter().all(|block| *index != block.index), "each block has its own index")?;
         self.start(index, call)
     }
 
     fn at(&mut self, index: &Value) -> Option<&mut Block> {
-        self.0.iter_mut().rfind(|block| *index == block.index)
+        self.list.iter_mut().rfind(|block| *index == block.index)
     }
 
     fn add_arguments(&mut self, index: &Value, piece: &Value) -> Checked {
@@ -59,15 +62,20 @@ impl Blocks {
     }
 
     fn reading(self) -> Reading {
-        let has_open_call = self.0.iter().any(|block| block.is_open && block.call.is_some());
-        Reading { calls: self.0.into_iter().filter_map(|block| block.call).collect(), has_open_call, tools: Vec::new() }
+        let has_open_call = self.list.iter().any(|block| block.is_open && block.call.is_some());
+        Reading {
+            calls: self.list.into_iter().filter_map(|block| block.call).collect(),
+            has_open_call,
+            tools: Vec::new(),
+        }
     }
 }
 
-pub fn read_anthropic(frames: &[Frame]) -> Checked<Reading> {
+pub fn read_anthropic(frames: &[Frame], promises: Promises) -> Checked<Reading> {
     // The SDK appends each block to a list, and takes out one that is incomplete.
-    let (mut blocks, mut listed) = (Blocks::default(), 0);
-    for Frame { name, payload: event } in frames {
+    let (mut blocks, mut listed) = (Blocks { list: Vec::new(), promises }, 0);
+    // The SDK raises at an `error` line, whatever the payload is.
+    for Frame { name, payload: event } in frames.iter().take_while(|frame| frame.name != "error") {
         let kind = event["type"].as_str().unwrap_or(name);
         let is_routed = kind.starts_with("content_block_") && name != "chunk";
         require(!is_routed || name == kind, "the `event:` line is the type")?;
@@ -101,8 +109,8 @@ pub fn read_anthropic(frames: &[Frame]) -> Checked<Reading> {
     Ok(blocks.reading())
 }
 
-pub fn read_converse(frames: &[Frame]) -> Checked<Reading> {
-    let mut blocks = Blocks::default();
+pub fn read_converse(frames: &[Frame], promises: Promises) -> Checked<Reading> {
+    let mut blocks = Blocks { list: Vec::new(), promises };
     for Frame { name, payload: event } in frames {
         let (index, tool) = (&event["contentBlockIndex"], &event["start"]["toolUse"]);
         match name.as_str() {
@@ -122,8 +130,8 @@ pub fn read_converse(frames: &[Frame]) -> Checked<Reading> {
     Ok(blocks.reading())
 }
 
-pub fn read_interactions(frames: &[Frame]) -> Checked<Reading> {
-    let mut blocks = Blocks::default();
+pub fn read_interactions(frames: &[Frame], promises: Promises) -> Checked<Reading> {
+    let mut blocks = Blocks { list: Vec::new(), promises };
     for Frame { name, payload: event } in frames {
         let (index, step) = (&event["index"], &event["step"]);
         for step in list(&event["interaction"]["steps"]).iter().filter(|step| step["type"] == "function_call") {
@@ -133,8 +141,9 @@ pub fn read_interactions(frames: &[Frame]) -> Checked<Reading> {
                     && step["name"] == call.name
                     && Some(&step["arguments"]) == arguments.as_ref()
             };
-            let was_sent = blocks.0.iter().filter_map(|block| block.call.as_ref()).any(is_listed);
-            require(was_sent, "an interaction lists only calls that were sent")?;
+            let was_sent = blocks.list.iter().filter_map(|block| block.call.as_ref()).any(is_listed);
+            let may_be_stray = !promises.no_stray_calls && event["event_type"] != "interaction.completed";
+            require(was_sent || may_be_stray, "an interaction lists only calls that were sent")?;
         }
         match event["event_type"].as_str().unwrap_or(name) {
             "step.start" => {

@@ -70,15 +70,28 @@ fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }
 
-pub fn read(wire: &str, stream: &[u8], is_binary: bool) -> Checked<Reading> {
-    let frames = if is_binary { eventstream::frames(stream)? } else { sse::frames(stream, wire == "gemini")? };
+/// What the relay's options promise beyond the grammar.
+#[derive(Clone, Copy)]
+pub struct Promises {
+    /// All but live mode send a call only once the one before it has ended.
+    pub calls_in_turn: bool,
+    /// With a hook, no call stands in a place that toolwire does not read.
+    pub no_stray_calls: bool,
+}
+
+pub fn read(wire: &str, stream: &[u8], is_binary: bool, promises: Promises) -> Checked<Reading> {
+    let frames = if is_binary {
+        eventstream::frames(stream, wire == "anthropic")?
+    } else {
+        sse::frames(stream, wire == "gemini")?
+    };
     let reading = match wire {
         "responses" => responses::read(&frames),
-        "chat" => chat::read(&frames),
-        "anthropic" => blocks::read_anthropic(&frames),
+        "chat" => chat::read(&frames, promises),
+        "anthropic" => blocks::read_anthropic(&frames, promises),
         "gemini" => gemini::read(&frames),
-        "converse" => blocks::read_converse(&frames),
-        "interactions" => blocks::read_interactions(&frames),
+        "converse" => blocks::read_converse(&frames, promises),
+        "interactions" => blocks::read_interactions(&frames, promises),
         _ => unreachable!("{wire} has no grammar"),
     }?;
     let mut ids = std::collections::BTreeSet::new();

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Call, Checked, Frame, Reading, label, list, require};
+use super::{Call, Checked, Frame, Reading, is_given, label, list, require};
 
 struct CallItem {
     call: Call,
@@ -72,11 +72,14 @@ impl Client {
     fn read(&mut self, frame: &Frame) -> Checked {
         let event = &frame.payload;
         let kind = event["type"].as_str().unwrap_or_default();
-        let is_terminal = kind == "response.completed" || kind == "response.incomplete";
+        let has_error = frame.name == "error" || is_given(&event["error"]) || is_given(&event["response"]["error"]);
+        let has_failed = has_error || event["response"]["status"] == "failed";
+        let is_terminal = (kind == "response.completed" || kind == "response.incomplete") && !has_failed;
         require(!self.has_ended || event.is_null(), "nothing follows the terminal event")?;
         self.has_ended |= is_terminal;
-        self.check_listed(&event["response"]["output"], is_terminal && event["error"].is_null())?;
+        self.check_listed(&event["response"]["output"], is_terminal && event["response"].is_object())?;
         match kind {
+            _ if frame.name == "error" || is_given(&event["error"]) => Ok(()),
             "response.output_item.added" if event["item"].is_object() => self.add(event),
             "response.function_call_arguments.delta" | "response.custom_tool_call_input.delta" => {
                 let piece = event["delta"].as_str().ok_or("a delta is a string")?;
