@@ -67,12 +67,12 @@ impl<'py> Reader for Walker<'py> {
     fn members<const N: usize>(
         &mut self,
         _: [&[u8]; N],
-        mut each: impl FnMut(&mut Self, &[u8]) -> PyResult<()>,
+        mut each: impl FnMut(&mut Self, Option<usize>, &[u8]) -> PyResult<()>,
     ) -> PyResult<Self::Value> {
         if let Some(dict) = fields(&self.0)? {
             for (key, value) in dict {
                 if let Some(key) = utf8(&key) {
-                    each(&mut Self(value), key)?;
+                    each(&mut Self(value), None, key)?;
                 }
             }
         }

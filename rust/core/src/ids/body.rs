@@ -70,10 +70,10 @@ impl Scan {
         let (mut envelope, mut outline) = (Envelope::default(), Outline::new(shape));
         envelope.root = Reader::members(
             &mut reader,
-            [b"model", b"messages", b"tools", b"stream"],
+            [b"messages", b"model", b"tools", b"stream"],
             #[inline(always)]
-            |reader, key| {
-                let value = if key == shape.history_key().as_bytes() {
+            |reader, _, key| {
+                let value = if shape.is_history_key(key) {
                     if !outline.messages.is_empty() {
                         outline = Outline::new(shape);
                     }

@@ -34,7 +34,7 @@ impl<V: Clone + Default> Envelope<V> {
     /// Reads `request` for its settings, where the history is given apart from it.
     pub fn read<R: Reader<Value = V>>(reader: &R, request: &V) -> Result<Self, R::Error> {
         let mut envelope = Self::default();
-        reader.at(request).members([], |reader, key| reader.value().map(|value| envelope.set(key, value)))?;
+        reader.at(request).members([], |reader, _, key| reader.value().map(|value| envelope.set(key, value)))?;
         Ok(envelope)
     }
 

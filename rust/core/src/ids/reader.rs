@@ -28,11 +28,11 @@ pub trait Reader: Sized {
     fn value(&mut self) -> Result<Self::Value, Self::Error>;
     /// Calls `each` before every element of a list, which it must consume. A value of another type is passed over.
     fn items(&mut self, each: impl FnMut(&mut Self) -> Result<(), Self::Error>) -> Result<Self::Value, Self::Error>;
-    /// The same for the members of an object. `likely` is a hint at its keys.
+    /// The same for the members of an object. `each` gets the key, and perhaps first its position in `likely`.
     fn members<const N: usize>(
         &mut self,
         likely: [&[u8]; N],
-        each: impl FnMut(&mut Self, &[u8]) -> Result<(), Self::Error>,
+        each: impl FnMut(&mut Self, Option<usize>, &[u8]) -> Result<(), Self::Error>,
     ) -> Result<Self::Value, Self::Error>;
     fn is_at_object(&mut self) -> bool;
 
@@ -80,7 +80,7 @@ pub trait Reader: Sized {
     fn pick<const N: usize>(&self, object: &Self::Value, keys: [&str; N]) -> Result<[Self::Value; N], Self::Error> {
         let mut found = std::array::from_fn(|_| Self::Value::default());
         if self.form(object) == Form::Object {
-            self.at(object).members([], |reader, key| {
+            self.at(object).members([], |reader, _, key| {
                 match keys.iter().position(|wanted| wanted.as_bytes() == key) {
                     Some(at) => reader.value().map(|value| found[at] = value),
                     None => reader.skip(),

@@ -43,6 +43,11 @@ impl Shape {
         }
     }
 
+    #[inline(always)]
+    pub(super) fn is_history_key(self, key: &[u8]) -> bool {
+        matches!(key, b"messages" | b"input" | b"contents") && key == self.history_key().as_bytes()
+    }
+
     /// A message's key for its list of parts, among which the calls are.
     pub fn parts_key(self) -> &'static str {
         match self {

@@ -100,7 +100,7 @@ impl Reader for Cursor<'_> {
     fn members<const N: usize>(
         &mut self,
         likely: [&[u8]; N],
-        each: impl FnMut(&mut Self, &[u8]) -> Result<(), RequestError>,
+        each: impl FnMut(&mut Self, Option<usize>, &[u8]) -> Result<(), RequestError>,
     ) -> Result<Span, RequestError> {
         self.peek();
         let start = self.position();

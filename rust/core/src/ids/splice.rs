@@ -168,8 +168,9 @@ impl Members<'_> {
     /// Removes the chosen members of an object, each with one comma. Returns whether any member is left.
     fn remove(&mut self, object: usize, is_removed: impl Fn(&[u8]) -> bool) -> bool {
         let (body, mut previous_end, mut any_kept) = (self.body, object, false);
-        let walked = Cursor::new(body, object, MAX_DEPTH).members([], |cursor, key| {
-            let start = cursor.member_start();
+        let walked = Cursor::new(body, object, MAX_DEPTH).members([], |cursor, _, key| {
+            // One brace or comma stands before each member.
+            let start = scan::skip_space(body, scan::skip_space(body, previous_end) + 1);
             let end = cursor.skip()?.0.end;
             let next = scan::skip_space(body, end);
             let removed = match (is_removed(key), any_kept) {

@@ -5,18 +5,20 @@ use std::ops::Range;
 use super::scan::{self, Error, ErrorKind};
 use super::string;
 
+/// With more, the compiler no longer unrolls the comparisons.
+const MOST_GUESSES: usize = 8;
+
 /// Stands before a value. Each method that reads consumes exactly that value.
 pub struct Cursor<'a> {
     bytes: &'a [u8],
     at: usize,
     /// How many more containers may open.
     room: usize,
-    key_quote: usize,
 }
 
 impl<'a> Cursor<'a> {
     pub fn new(bytes: &'a [u8], at: usize, max_depth: usize) -> Self {
-        Self { bytes, at, room: max_depth, key_quote: 0 }
+        Self { bytes, at, room: max_depth }
     }
 
     #[inline(always)]
@@ -27,11 +29,6 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     pub fn position(&self) -> usize {
         self.at
-    }
-
-    /// Where the member that was last reached begins.
-    pub fn member_start(&self) -> usize {
-        self.key_quote
     }
 
     /// The first byte of the value.
@@ -67,27 +64,28 @@ impl<'a> Cursor<'a> {
 
     /// The same for the members of an object, whose keys come without their escapes.
     ///
-    /// `likely` only saves time. It names keys that need no escapes.
+    /// `likely` only saves time. It names keys that need no escapes, the most common first. Where a key was guessed to
+    /// be one of them, `each` gets its position there too.
     #[inline(always)]
     pub fn members<const N: usize, E: From<Error>>(
         &mut self,
         likely: [&[u8]; N],
-        mut each: impl FnMut(&mut Self, &[u8]) -> Result<(), E>,
+        mut each: impl FnMut(&mut Self, Option<usize>, &[u8]) -> Result<(), E>,
     ) -> Result<(), E> {
+        let mut unescaped = None;
         let mut more = self.enter(b'{')?;
         while more {
             self.peek();
-            self.key_quote = self.at;
-            let unescaped;
-            let key = match self.guess_key(likely) {
-                Some(key) => key,
+            let guess = self.guess_key(likely);
+            let key = match guess {
+                Some(position) => likely[position],
                 None => {
                     let key = scan::read_key(self.bytes, &mut self.at)?;
-                    unescaped = string::unescaped(&self.bytes[key.start..key.end], key.escaped);
-                    &*unescaped
+                    let raw = &self.bytes[key.start..key.end];
+                    if key.escaped { &**unescaped.insert(string::unescaped(raw, true)) } else { raw }
                 }
             };
-            each(self, key)?;
+            each(self, guess, key)?;
             more = self.advance(b'}')?;
         }
         Ok(())
@@ -95,12 +93,12 @@ impl<'a> Cursor<'a> {
 
     /// Passes `"key":` for one of `keys`. The processor predicts a comparison and reads on, but must wait for a search.
     #[inline(always)]
-    fn guess_key<'k, const N: usize>(&mut self, keys: [&'k [u8]; N]) -> Option<&'k [u8]> {
+    fn guess_key<const N: usize>(&mut self, keys: [&[u8]; N]) -> Option<usize> {
         let [b'"', rest @ ..] = self.bytes.get(self.at..)?.first_chunk::<16>()? else { return None };
-        for key in keys {
+        for (position, key) in keys[..N.min(MOST_GUESSES)].iter().enumerate() {
             if rest.starts_with(key) && rest[key.len()..].starts_with(b"\":") {
                 self.at += key.len() + 3;
-                return Some(key);
+                return Some(position);
             }
         }
         None

@@ -23,7 +23,7 @@ pub fn messages<R: Reader>(
         |reader| {
             let start = outline.start();
             let [mut role, mut content] = <[R::Value; 2]>::default();
-            let message = read_members!(reader, [b"role", b"content"], b"role" => role; b"content" => {
+            let message = read_members!(reader, b"role" => role; b"content" => {
                 outline.rewind(start);
                 reader.items(#[inline(always)] |reader| read_block(reader, outline, start)).map(|list| content = list)
             }, else |_| {
@@ -62,10 +62,10 @@ pub fn anthropic_block<R: Reader>(
     start: Start,
 ) -> Result<(), R::Error> {
     let [mut kind, mut text, mut id, mut name, mut input, mut answers] = <[R::Value; 6]>::default();
-    let [mut status, mut caller, mut signature, mut data] = <[R::Value; 4]>::default();
+    let [mut status, mut caller, mut signature, mut data, mut _unused] = <[R::Value; 5]>::default();
     let block = read_members!(reader,
-        [b"type", b"text", b"id", b"name", b"input", b"content", b"tool_use_id", b"is_error"],
         b"type" => kind, b"text" => text, b"id" => id, b"name" => name, b"input" => input, b"tool_use_id" => answers,
+        b"content" => _unused, b"is_error" => _unused,
         b"status" => status, b"caller" => caller, b"signature" => signature, b"data" => data)?;
     let (role, call_kind) = match &*reader.word(&kind) {
         b"tool_use" => (IdRole::Call, CallKind::Client),
@@ -100,7 +100,7 @@ pub fn converse_block<R: Reader>(
 ) -> Result<(), R::Error> {
     let [mut text, mut reasoning] = <[R::Value; 2]>::default();
     let [mut call, mut result] = <[ConverseTool<R::Value>; 2]>::default();
-    let block = read_members!(reader, [b"text", b"toolUse", b"toolResult"],
+    let block = read_members!(reader,
         b"text" => text, b"reasoningContent" => reasoning;
         b"toolUse" => converse_tool(reader).map(|tool| call = tool);
         b"toolResult" => converse_tool(reader).map(|tool| result = tool),
@@ -149,7 +149,8 @@ struct ConverseTool<V> {
 #[inline(always)]
 fn converse_tool<R: Reader>(reader: &mut R) -> Result<ConverseTool<R::Value>, R::Error> {
     let [mut id, mut kind, mut name, mut input] = <[R::Value; 4]>::default();
-    let holder = read_members!(reader, [b"toolUseId", b"name", b"input", b"content", b"status"],
-        b"toolUseId" => id, b"name" => name, b"input" => input, b"type" => kind)?;
+    let holder = read_members!(reader,
+        b"toolUseId" => id, b"name" => name, b"input" => input, b"type" => kind;
+        b"content" => reader.skip(); b"status" => reader.skip())?;
     Ok(ConverseTool { holder, id, kind, name, input })
 }

@@ -21,7 +21,7 @@ fn message<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>) -> Result
     let start = outline.start();
     let [mut role, mut content, mut answers, mut name, mut calls, mut reasoning_content] = <[R::Value; 6]>::default();
     let mut extras = Extras::default();
-    let message = read_members!(reader, [b"role", b"content", b"tool_calls", b"tool_call_id"],
+    let message = read_members!(reader,
     b"role" => role, b"content" => content, b"tool_call_id" => answers, b"name" => name;
     b"tool_calls" => {
         outline.rewind(start);
@@ -54,11 +54,11 @@ fn message<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>) -> Result
 fn call<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>, start: Start) -> Result<(), R::Error> {
     let [mut id, mut holder, mut name, mut arguments, mut signature] = <[R::Value; 5]>::default();
     let mut extras = Extras::default();
-    let call = read_members!(reader, [b"id", b"type", b"function"], b"id" => id;
+    let call = read_members!(reader, b"id" => id;
     b"type" => reader.skip();
     b"function" => {
         [name, arguments] = Default::default();
-        holder = read_members!(reader, [b"name", b"arguments"], b"name" => name, b"arguments" => arguments)?;
+        holder = read_members!(reader, b"name" => name, b"arguments" => arguments)?;
         Ok(())
     }, else |key| {
         let value = read_extra(reader, key, &mut extras)?;

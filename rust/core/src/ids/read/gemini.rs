@@ -20,7 +20,7 @@ pub fn contents<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>) -> R
     let list = reader.items(|reader| {
         let start = outline.start();
         let [mut role, mut parts] = <[R::Value; 2]>::default();
-        let content = read_members!(reader, [b"role", b"parts"], b"role" => role; b"parts" => {
+        let content = read_members!(reader, b"role" => role; b"parts" => {
             outline.rewind(start);
             // The API takes one part in place of a list.
             parts = if reader.is_at_object() {
@@ -43,7 +43,7 @@ pub fn contents<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>) -> R
 fn part<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>, start: Start) -> Result<R::Value, R::Error> {
     let [mut camel_signature, mut snake_signature] = <[R::Value; 2]>::default();
     let [mut call, mut snake_call, mut response, mut snake_response] = <[Tool<R::Value>; 4]>::default();
-    let part = read_members!(reader, [b"text"],
+    let part = read_members!(reader,
         b"thoughtSignature" => camel_signature, b"thought_signature" => snake_signature;
         b"functionCall" => tool(reader, &mut call); b"functionResponse" => tool(reader, &mut response);
         b"function_call" => tool(reader, &mut snake_call); b"function_response" => tool(reader, &mut snake_response))?;
@@ -90,7 +90,7 @@ struct Tool<V> {
 #[inline(always)]
 fn tool<R: Reader>(reader: &mut R, found: &mut Tool<R::Value>) -> Result<(), R::Error> {
     let [mut id, mut name] = <[R::Value; 2]>::default();
-    let holder = read_members!(reader, [b"id", b"name", b"args", b"response"], b"id" => id, b"name" => name)?;
+    let holder = read_members!(reader, b"id" => id, b"name" => name)?;
     *found = Tool { holder, id, name };
     Ok(())
 }

@@ -34,12 +34,12 @@ fn responses_item<R: Reader>(
     references: &mut References,
 ) -> Result<(), R::Error> {
     let start = outline.start();
-    let [mut kind, mut role, mut content, mut call_id, mut id, mut name] = <[R::Value; 6]>::default();
+    let [mut kind, mut role, mut content, mut call_id, mut id, mut name, mut _unused] = <[R::Value; 7]>::default();
     let [mut execution, mut caller, mut environment, mut is_async, mut encrypted, mut summary] =
         <[R::Value; 6]>::default();
     let item = read_members!(reader,
-        [b"type", b"role", b"content", b"call_id", b"id", b"name", b"arguments", b"output"],
         b"type" => kind, b"role" => role, b"content" => content, b"call_id" => call_id, b"id" => id, b"name" => name,
+        b"arguments" => _unused, b"output" => _unused,
         b"execution" => execution, b"caller" => caller, b"environment" => environment, b"summary" => summary,
         // In the SDK's models the field is `async_`.
         b"encrypted_content" => encrypted, b"async" => is_async, b"async_" => is_async)?;
@@ -149,7 +149,7 @@ pub fn interactions_steps<R: Reader>(reader: &mut R, outline: &mut Outline<R::Va
     reader.items(|reader| {
         let start = outline.start();
         let [mut kind, mut id, mut call_id, mut role] = <[R::Value; 4]>::default();
-        let step = read_members!(reader, [], b"type" => kind, b"id" => id, b"call_id" => call_id, b"role" => role)?;
+        let step = read_members!(reader, b"type" => kind, b"id" => id, b"call_id" => call_id, b"role" => role)?;
         let mark = |member, role| Mark::new(member, role, CallKind::Client, start.message, 0);
         let speaker = match &*reader.word(&kind) {
             b"function_call" => {

@@ -1,26 +1,32 @@
 //! Reads each shape of history into an outline. Keys may come in any order, and of a repeated key the last counts.
 
-/// Reads an object, and yields it. The arguments after the reader are:
+/// Reads an object, and yields it. After the reader come its keys, the common ones first, in three groups:
 ///
-/// - `[b"id", b"name"]`: the keys that are common in it, as a hint for speed
 /// - `b"id" => id, ...`: keys whose value goes into a variable
 /// - `; b"function" => code ...`: keys with code that reads their value
 /// - `, else |key| code`: code for all other keys, whose values are otherwise skipped
+///
+/// A common key is worth naming even if its value is unused, since a key that is named is passed more quickly.
 macro_rules! read_members {
     (
-        $reader:ident, [$($common:literal),*], $($key:literal => $variable:ident),*
+        $reader:ident, $($key:literal => $variable:ident),*
         $(; $nested:literal => $read:expr)* $(, else |$other:pat_param| $fallback:expr)?
     ) => {
         $reader.members(
-            [$(&$common[..]),*],
+            [$(&$key[..],)* $(&$nested[..],)*],
             #[inline(always)]
-            |$reader, key| {
-                #[allow(unreachable_patterns)]
-                let variable = match key {
-                    $($key => &mut $variable,)*
-                    $($nested => return $read,)*
-                    $($other => return $fallback,)?
-                    _ => return $reader.skip(),
+            |$reader, guess, key| {
+                let mut positions = 0..;
+                let variable = $(if $crate::ids::read::is_key($key, positions.next(), guess, key) {
+                    &mut $variable
+                } else)* $(if $crate::ids::read::is_key($nested, positions.next(), guess, key) {
+                    return $read;
+                } else)* {
+                    return match key {
+                        $($other => $fallback,)?
+                        #[allow(unreachable_patterns)]
+                        _ => $reader.skip(),
+                    };
                 };
                 *variable = $reader.value()?;
                 Ok(())
@@ -38,6 +44,12 @@ mod items;
 use super::outline::Outline;
 use super::reader::Reader;
 use super::shape::Shape;
+
+/// Whether a member's `key` is `wanted`, which stands at `position` among the likely keys. A guess saves comparing them.
+#[inline(always)]
+fn is_key<const N: usize>(wanted: &[u8; N], position: Option<usize>, guess: Option<usize>, key: &[u8]) -> bool {
+    if guess.is_some() { guess == position } else { key == wanted }
+}
 
 /// Reads the list of messages before which `reader` stands into an empty outline, and returns that list.
 pub fn read_history<R: Reader>(reader: &mut R, outline: &mut Outline<R::Value>) -> Result<R::Value, R::Error> {

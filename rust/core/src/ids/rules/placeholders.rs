@@ -209,7 +209,7 @@ fn as_part<R: Reader>(
 /// On Converse and Gemini a part is known by its one key. Empty if `piece` has none or several.
 fn only_key<R: Reader>(reader: &R, piece: &R::Value) -> Result<Vec<u8>, R::Error> {
     let mut keys = HashSet::default();
-    reader.at(piece).members([], |reader, key| {
+    reader.at(piece).members([], |reader, _, key| {
         let value = reader.value()?;
         if reader.is_given(&value) {
             keys.insert(key.to_vec());
