@@ -224,7 +224,17 @@ def compare_long_strings(rng):
     assert_backends_agree(body, "mistral", None, False)
 
 
-COMPARISONS = [compare_odd_shapes, compare_found_shapes, compare_damaged_bytes, compare_long_strings]
+def compare_arguments(rng):
+    text = list(rng.choice(['{"a": "b","c":-1.5e3}', '{"a":"\\"", "b": [1]}', '{"a":1}']))
+    for _ in range(rng.randrange(3)):
+        at = rng.randrange(len(text) + 1)
+        text[at : at + rng.randrange(2)] = rng.choice(["", *'"\\{},:0 \n'])
+    call = {"id": "a", "function": {"arguments": "".join(text)}}
+    body = json.dumps({"messages": [{"role": "assistant", "tool_calls": [call]}]}).encode()
+    assert_backends_agree(body, "groq", "chat", True)
+
+
+COMPARISONS = [compare_odd_shapes, compare_found_shapes, compare_damaged_bytes, compare_long_strings, compare_arguments]
 
 
 @pytest.mark.parametrize("compare", COMPARISONS)

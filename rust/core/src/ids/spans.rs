@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::ops::Range;
 
-use super::reader::{Form, Reader};
+use super::reader::{Form, Reader, is_json_object};
 use crate::json::{Cursor, Error, ErrorKind, scan, string};
 
 pub const MAX_DEPTH: usize = 128;
@@ -168,6 +168,12 @@ impl Reader for Cursor<'_> {
         }
     }
 
+    #[inline]
+    fn holds_object(&self, string: &Span) -> bool {
+        let (body, closing_quote) = (string.start() as usize + 1, string.end() as usize - 1);
+        skip_flat_object(self.bytes(), body) == Some(closing_quote) || is_json_object(&self.word(string))
+    }
+
     fn json(&self, value: &Span) -> Result<String, RequestError> {
         let (raw, mut compact, mut at) = (value.raw(self.bytes()), Vec::new(), 0);
         while at < raw.len() {
@@ -185,6 +191,23 @@ impl Reader for Cursor<'_> {
 
     fn refusal(&self, message: &'static str) -> RequestError {
         RequestError { message, offset: self.position() }
+    }
+}
+
+/// The end of a JSON object that stands inside a string, if it has only numbers and strings without escapes of their
+/// own, as in `"{\"path\": \"a.txt\"}"`. Most arguments are like that, and need not be unescaped to be checked.
+fn skip_flat_object(bytes: &[u8], mut at: usize) -> Option<usize> {
+    let skip_quote = |at: usize| (bytes.get(at..at + 2)? == br#"\""#).then_some(at + 2);
+    let skip_string = |at| skip_quote(string::find_special(bytes, skip_quote(at)?));
+    let skip_byte = |at, wanted| (scan::byte(bytes, at) == wanted).then(|| scan::skip_space(bytes, at + 1));
+    at = skip_byte(at, b'{')?;
+    loop {
+        at = skip_byte(skip_string(at)?, b':')?;
+        at = skip_string(at).or_else(|| scan::skip_number(bytes, at).ok())?;
+        match skip_byte(at, b',') {
+            Some(next) => at = next,
+            None => return skip_byte(at, b'}'),
+        }
     }
 }
 

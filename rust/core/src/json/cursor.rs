@@ -95,7 +95,9 @@ impl<'a> Cursor<'a> {
     #[inline(always)]
     fn guess_key<const N: usize>(&mut self, keys: [&[u8]; N]) -> Option<usize> {
         let [b'"', rest @ ..] = self.bytes.get(self.at..)?.first_chunk::<16>()? else { return None };
-        for (position, key) in keys[..N.min(MOST_GUESSES)].iter().enumerate() {
+        #[expect(clippy::needless_range_loop, reason = "a loop over an iterator is not unrolled here")]
+        for position in 0..N.min(MOST_GUESSES) {
+            let key = keys[position];
             if rest.starts_with(key) && rest[key.len()..].starts_with(b"\":") {
                 self.at += key.len() + 3;
                 return Some(position);
