@@ -17,13 +17,16 @@ use super::reader::Reader;
 use super::shape::Shape;
 use super::targets::{Rule, Target};
 
+/// What changes, and the notices that say so.
+type Outcome<V> = (Edits<V>, Vec<Note>);
+
 pub fn run<R: Reader>(
     reader: &R,
     outline: &Outline<R::Value>,
     target: &Target,
     settings: Settings,
     model: &[u8],
-) -> Result<(Edits<R::Value>, Vec<Note>), R::Error> {
+) -> Result<Outcome<R::Value>, R::Error> {
     let mut repair = Repair::new(reader, outline, target, settings, model);
     results::pair_results(&mut repair)?;
     for &rule in target.rules {
