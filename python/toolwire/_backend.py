@@ -19,6 +19,7 @@ else:
         from . import pure as core
 
         BACKEND = "python"
-        warnings.warn(f"toolwire is using its slower Python core: {error}", RuntimeWarning, stacklevel=2)
+        message = f"toolwire is using its Python core, which reads streams about 20 times more slowly: {error}"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 __all__ = ["BACKEND", "core"]

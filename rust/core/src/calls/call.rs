@@ -64,6 +64,11 @@ impl Call {
         matches!(self.state, State::Whole | State::Broken(_) | State::Duplicate)
     }
 
+    /// Whether no call of its choice opened before it.
+    pub fn is_first(&self) -> bool {
+        self.place == 0
+    }
+
     /// The ID that the client is given.
     pub fn client_id(&self) -> &str {
         self.new_id.as_deref().unwrap_or(&self.id)

@@ -35,6 +35,8 @@ pub enum Op<'a> {
     Block(BlockFrame),
     /// The frame is about a call, or with `None`, adds nothing and is of no use to a client.
     CallFrame(Option<(usize, Stage)>),
+    /// The frame lacks an ID or an index that clients need if it is about a call.
+    LacksKeys,
     /// Opens the next call.
     OpenCall {
         choice: i64,

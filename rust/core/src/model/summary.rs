@@ -23,6 +23,7 @@ pub struct Summary {
     /// Each finish reason's choice, and its place in the payload.
     pub reasons: SmallVec<[(i64, Range<usize>); 1]>,
     pub has_usage: bool,
+    pub lacks_keys: bool,
     pub number: Option<i64>,
 }
 
@@ -39,6 +40,7 @@ impl Summary {
             }
             Op::Reason { choice, place, .. } if !place.is_empty() => self.reasons.push((*choice, place.clone())),
             Op::Usage(_) | Op::MoreUsage(_) => self.has_usage = true,
+            Op::LacksKeys => self.lacks_keys = true,
             Op::Number(number) => self.number = *number,
             _ => {}
         }

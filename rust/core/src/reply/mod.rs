@@ -102,7 +102,7 @@ impl Reply {
                 // More of a call has come, so a finish reason before it was not the end.
                 self.choices.get_or_default(self.calls[call].choice).certainty = Certainty::Missing;
             }
-            Op::Number(_) | Op::Block(_) | Op::CallFrame(_) => {}
+            Op::Number(_) | Op::Block(_) | Op::CallFrame(_) | Op::LacksKeys => {}
             Op::OpenCall { choice, kind } => {
                 self.calls.open(choice, kind, &self.budget)?;
                 if choice == 0 {

@@ -143,11 +143,6 @@ pub trait Encoder: Send + Sync {
     /// Sees a frame that holds part of a call.
     fn see_call_frame(&mut self, _payload: Payload, _summary: &Summary, _w: &mut Writer) {}
 
-    /// Whether such a frame lacks an ID or an index that clients need.
-    fn lacks_keys(&self, _root: Value) -> bool {
-        false
-    }
-
     /// Whether a frame has anything for the client besides calls, a finish reason and usage.
     fn has_content(&self, _root: Value) -> bool {
         false

@@ -236,7 +236,7 @@ impl Queue {
 
     fn give_free_id(&mut self, position: usize, cx: &mut Context) {
         let call = &cx.reply.calls[position];
-        let needs_none = call.kind == CallKind::Legacy && call.id.is_empty();
+        let needs_none = call.kind == CallKind::Legacy && call.id.is_empty() && call.is_first();
         if !std::mem::replace(&mut self.entries[position].has_free_id, true) && !needs_none {
             cx.screen.give_free_id(position, cx.reply);
         }

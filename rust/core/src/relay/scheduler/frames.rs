@@ -33,7 +33,7 @@ impl Scheduler {
         let before = self.out.bytes.len();
         let mut w = Writer { out: &mut self.out, reply, number: None, screened: self.screened };
         self.encoder.see_call_frame(payload, summary, &mut w);
-        if !summary.calls.is_empty() && self.encoder.lacks_keys(payload.root) {
+        if !summary.calls.is_empty() && summary.lacks_keys {
             self.notice_missing_fields(reply);
         }
         let has_content = self.encoder.has_content(payload.root);
@@ -134,7 +134,8 @@ impl Scheduler {
             if needs_stripping { self.encoder.place_calls(payload.root, &[], self.screened) } else { Edits::new() };
         let outcome = self.pass(payload, summary, None, edits, has_content, reply);
         self.count_silence(is_silent && !self.reasons.is_holding(), reply, hook);
-        outcome
+        // While something is held, each repeat of this frame has to be counted too.
+        if self.is_holding(reply) { Outcome::Other } else { outcome }
     }
 
     /// Sends a frame with these edits and those that its wire needs, or holds it if it can wait and has to.
@@ -175,10 +176,14 @@ impl Scheduler {
         }
     }
 
+    #[inline]
+    fn is_holding(&self, reply: &Reply) -> bool {
+        self.queue.has_unsent(reply) || self.withheld_blocks > 0
+    }
+
     #[inline(always)]
     fn count_silence(&mut self, is_silent: bool, reply: &mut Reply, hook: &mut Hook) {
-        let is_holding = self.queue.has_unsent(reply) || self.withheld_blocks > 0;
-        self.silent_frames = if is_silent && is_holding { self.silent_frames + 1 } else { 0 };
+        self.silent_frames = if is_silent && self.is_holding(reply) { self.silent_frames + 1 } else { 0 };
         if self.silent_frames == MOST_SILENT_FRAMES {
             self.silent_frames = 0;
             self.with_queue(reply, hook, |queue, cx| queue.keep_alive(cx));

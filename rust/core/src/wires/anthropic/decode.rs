@@ -133,7 +133,9 @@ impl AnthropicDecoder {
         if kind.ends_with("_tool_result") {
             sink.apply(Op::Item { kind: &kind, json: block.raw(), needs_result: false })?;
         }
-        sink.edit_turn(id, block.raw().len(), |kept| *kept = Draft::of(block, 2))?;
+        if block.is_object() {
+            sink.edit_turn(id, block.raw().len(), |kept| *kept = Draft::of(block, 2))?;
+        }
         sink.text(TextKind::Text, 0, None, text)?;
         sink.text(TextKind::Reasoning, 0, None, thinking).map(drop)
     }

@@ -58,7 +58,7 @@ impl Decoder for ChatDecoder {
         let [choices, id, model, usage, groq, error, created, obfuscation, padding] =
             payload.root.pick(["choices", "id", "model", "usage", "x_groq", "error", "created", "obfuscation", "p"]);
         let bare = payload.frame.content == Content::Bare;
-        let marked_whole = bare && payload.root.get("object").is("chat.completion");
+        let marked_whole = bare && !payload.root.get("object").is("chat.completion.chunk");
         if choices.items().any(|choice| is_whole_choice(choice, marked_whole)) {
             let payloads = [unfold(payload.root, &self.router, sink)?].into_iter().chain(bare.then(|| DONE.into()));
             return Ok(Read::Unfolded(payloads.map(|payload| (Vec::new(), payload)).collect()));

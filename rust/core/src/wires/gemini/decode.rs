@@ -134,10 +134,10 @@ impl GeminiDecoder {
         }
         // A part with a signature goes back as it came, so nothing is joined to it.
         self.open_text = self.open_text.filter(|_| choice != 0);
-        sink.text(kind, choice, None, text)?;
         if let Some(function) = function {
             return self.read_call(choice, part, function, sink).map(|()| None);
         }
+        sink.text(kind, choice, None, text)?;
         if kept {
             sink.edit_turn(self.next_block.take(), part.raw().len(), |block| *block = Draft::of(part, 0))?;
         }
@@ -176,7 +176,7 @@ impl GeminiDecoder {
         };
         sink.call_frame(call, Stage::Arguments)?;
         sink.call(call, CallOp::Label { id: &id.text(), name: &name.text() })?;
-        sink.call(call, CallOp::Fields { level: 0, object: part, known: &[CALL_KEYS[0], CALL_KEYS[1], "text"] })?;
+        sink.call(call, CallOp::Fields { level: 0, object: part, known: &CALL_KEYS })?;
         sink.call(call, CallOp::Fields { level: 1, object: function, known: &MEMBERS })?;
         if opens {
             sink.call(call, CallOp::Opening(Piece::of(arguments)))?;

@@ -72,7 +72,7 @@ impl InteractionsDecoder {
         let kind = step.get("type").word();
         let is_tool = kind.ends_with(b"_call") || kind.ends_with(b"_result");
         let id = self.blocks.start(index, is_tool.then_some(step), sink)?;
-        if is_tool {
+        if is_tool || !step.is_object() {
             return Ok(());
         }
         sink.edit_turn(id, step.raw().len(), |kept| *kept = Draft::of(step, 2))?;

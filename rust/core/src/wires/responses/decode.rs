@@ -62,6 +62,9 @@ impl Decoder for ResponsesDecoder {
                 sink.apply(Op::Resumption(Resumption::Possible))?;
             }
         }
+        if index.is_none() || item_id.is_empty() && item.get("id").body().is_empty() {
+            sink.apply(Op::LacksKeys)?;
+        }
         let item_keys = ItemKeys { id: item_id, index };
         let keys = |name| Keys {
             call_id: call_id.text(),

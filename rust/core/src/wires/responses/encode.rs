@@ -229,11 +229,6 @@ impl Encoder for ResponsesEncoder {
         block.is_some_and(|block| !payload.root.is_empty() && self.mend_item_event(payload, block, edits, w))
     }
 
-    fn lacks_keys(&self, root: Value) -> bool {
-        let [index, item_id, item] = root.pick(["output_index", "item_id", "item"]);
-        index.is_null() || !is_id(item_id.or(item.get("id")).raw())
-    }
-
     fn place_calls(&self, root: Value, calls: &[OutCall], screened: bool) -> Edits {
         let (mut calls, mut ids) = (calls.iter(), ItemIds::default());
         // A whole response's finished tools are put to the hook, but those of a snapshot in an event are not.
