@@ -1,10 +1,7 @@
 //! What an encoder is, and what all encoders use. The relay decides what is sent and when; an encoder spells it.
 
 use std::borrow::Cow;
-use std::collections::VecDeque;
-use std::ops::Range;
 
-use crate::Map;
 use crate::calls::Call;
 use crate::fault::{Fault, FaultKind, SENT_CALLS_ARE_WHOLE};
 use crate::framing::{Frame, Output, Payload};
@@ -220,62 +217,6 @@ pub trait Encoder: Send + Sync {
     }
 }
 
-/// The calls of each choice that have yet to be placed.
-pub fn by_choice<'a>(calls: &'a [OutCall<'a>]) -> Map<i64, VecDeque<&'a OutCall<'a>>> {
-    let mut queues: Map<i64, VecDeque<_>> = Map::default();
-    for call in calls {
-        queues.entry(call.call.choice).or_default().push_back(call);
-    }
-    queues
-}
-
-/// What becomes of an entry of a list.
-pub enum Entry {
-    Kept,
-    Replaced(Vec<u8>),
-    Removed,
-}
-
-impl Entry {
-    /// For an entry that is a call: it makes way for `next`, unless it is that call as it would be written.
-    pub fn for_call(
-        next: Option<&OutCall>,
-        is_written: impl FnOnce(&OutCall) -> bool,
-        write: impl FnOnce(&OutCall) -> Vec<u8>,
-    ) -> Self {
-        match next {
-            None => Self::Removed,
-            Some(call) if is_written(call) => Self::Kept,
-            Some(call) => Self::Replaced(write(call)),
-        }
-    }
-}
-
-/// The edits that `change` calls for in a list, and how many entries are left. Other entries keep their bytes.
-pub fn change_list(list: Value, mut change: impl FnMut(Value) -> Entry) -> (Edits, usize) {
-    let (mut edits, mut left, mut previous_end) = (Edits::new(), 0, list.range().start + 1);
-    for (position, entry) in list.items().enumerate() {
-        let (outcome, range) = (change(entry), entry.range());
-        let is_removed = matches!(outcome, Entry::Removed);
-        // An entry goes with the comma before it, and the first that is left loses its comma too.
-        if is_removed {
-            edits.push((previous_end..range.end, Vec::new()));
-        } else if left == 0 && position > 0 {
-            edits.push((previous_end..range.start, Vec::new()));
-        }
-        if let Entry::Replaced(json) = outcome {
-            edits.push((range.clone(), json));
-        }
-        left += usize::from(!is_removed);
-        previous_end = range.end;
-    }
-    (edits, left)
-}
-
-pub fn edit_list(list: Value, change: impl FnMut(Value) -> Entry) -> Edits {
-    change_list(list, change).0
-}
-
 /// If an event of another type has an `error` member, the edit that leaves a plain error event, for SDKs to see.
 pub fn as_plain_error(root: Value, type_key: &str) -> Option<Edits> {
     let [kind, error] = root.pick([type_key, "error"]);
@@ -321,40 +262,3 @@ pub fn set_index(root: Value, key: &str, block: PlacedBlock, edits: &mut Edits) 
 
 /// An ID is repeated in each event that answers silence only up to this length, or it would multiply the output.
 pub const LONGEST_REPEATED_ID: usize = 512;
-
-/// The members of a provider's chunk that each new chunk repeats, on the wires whose chunks are all alike.
-#[derive(Default)]
-pub struct Envelope {
-    object: Vec<u8>,
-    /// Where the keys lie in `object`.
-    keys: Vec<Range<usize>>,
-}
-
-impl Envelope {
-    /// A longer one would multiply the output.
-    const MOST_BYTES: usize = 512;
-
-    /// Takes the members that it lacks, as far as they fit.
-    #[inline]
-    pub fn keep(&mut self, chunk: Value, except: &[&str]) {
-        for member in chunk.members().filter(|member| !member.key_in(except)) {
-            let is_kept = self.keys.iter().any(|key| self.object[key.clone()] == *member.key_body());
-            if !is_kept && self.object.len() + size_of_member(member) <= Self::MOST_BYTES {
-                self.keys.push(write::add_member(&mut self.object, member));
-            }
-        }
-    }
-
-    pub fn fits(chunk: Value, except: &[&str]) -> bool {
-        let members = chunk.members().filter(|member| !member.key_in(except));
-        chunk.raw().len() <= Self::MOST_BYTES || members.map(size_of_member).sum::<usize>() <= Self::MOST_BYTES
-    }
-
-    pub fn write<'a, 'b>(&self, chunk: &'a mut Members<'b>) -> &'a mut Members<'b> {
-        chunk.extend(&self.object)
-    }
-}
-
-fn size_of_member(member: Value) -> usize {
-    member.key_body().len() + member.raw().len() + r#""":,"#.len()
-}

@@ -3,6 +3,8 @@
 mod blocks;
 mod decoder;
 mod encoder;
+mod envelope;
+mod lists;
 mod openai;
 mod spec;
 

@@ -9,9 +9,8 @@ use crate::json::Value;
 use crate::json::write::{Edits, Members, new_object};
 use crate::model::{BlockStart, Reason};
 use crate::reply::Reply;
-use crate::wires::encoder::{
-    Encoder, Entry, Failure, OutCall, PlacedBlock, Step, Writer, as_plain_error, edit_list, set_index,
-};
+use crate::wires::encoder::{Encoder, Failure, OutCall, PlacedBlock, Step, Writer, as_plain_error, set_index};
+use crate::wires::lists::{Entry, edit_list};
 
 pub struct AnthropicEncoder;
 

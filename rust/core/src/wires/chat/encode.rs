@@ -9,9 +9,9 @@ use crate::json::{Draft, Value};
 use crate::maps::PerChoice;
 use crate::model::{CallKind, Reason, Summary};
 use crate::reply::Reply;
-use crate::wires::encoder::{
-    Encoder, Entry, Envelope, Failure, OutCall, PlacedBlock, Step, Writer, by_choice, change_list,
-};
+use crate::wires::encoder::{Encoder, Failure, OutCall, PlacedBlock, Step, Writer};
+use crate::wires::envelope::Envelope;
+use crate::wires::lists::{Entry, by_choice, change_list};
 use crate::wires::openai;
 
 const CALLS: [&str; 2] = ["tool_calls", "function_call"];

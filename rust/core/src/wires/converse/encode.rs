@@ -7,7 +7,8 @@ use crate::json::Value;
 use crate::json::write::{Edits, Members, new_object};
 use crate::model::Reason;
 use crate::reply::Reply;
-use crate::wires::encoder::{Encoder, Entry, Failure, OutCall, PlacedBlock, Step, Writer, edit_list, set_index};
+use crate::wires::encoder::{Encoder, Failure, OutCall, PlacedBlock, Step, Writer, set_index};
+use crate::wires::lists::{Entry, edit_list};
 
 pub struct ConverseEncoder;
 

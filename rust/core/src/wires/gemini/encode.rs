@@ -9,9 +9,9 @@ use crate::json::write::{self, Edits, Members, new_object};
 use crate::json::{Kind, Value};
 use crate::model::Summary;
 use crate::reply::Reply;
-use crate::wires::encoder::{
-    Encoder, Entry, Envelope, Failure, OutCall, PlacedBlock, Step, Writer, by_choice, change_list,
-};
+use crate::wires::encoder::{Encoder, Failure, OutCall, PlacedBlock, Step, Writer};
+use crate::wires::envelope::Envelope;
+use crate::wires::lists::{Entry, by_choice, change_list};
 
 const NOT_IN_ENVELOPE: [&str; 4] = ["candidates", "usageMetadata", "usage_metadata", "error"];
 /// The SDK's chat drops a turn from its history if any chunk has no parts.

@@ -8,9 +8,9 @@ use crate::json::Value;
 use crate::json::write::{self, Edits, Members, new_object};
 use crate::model::{Stage, Summary};
 use crate::wires::encoder::{
-    Encoder, Entry, Failure, LONGEST_REPEATED_ID, OutCall, PlacedBlock, Step, Writer, as_plain_error, edit_list,
-    set_index,
+    Encoder, Failure, LONGEST_REPEATED_ID, OutCall, PlacedBlock, Step, Writer, as_plain_error, set_index,
 };
+use crate::wires::lists::{Entry, edit_list};
 
 /// The `event_id`s of a call's frames, as JSON. A client resumes after the last one that it has seen.
 #[derive(Default)]

@@ -9,9 +9,8 @@ use crate::framing::Payload;
 use crate::json::Value;
 use crate::json::write::{self, Edits, Members, new_object};
 use crate::model::CallKind;
-use crate::wires::encoder::{
-    Encoder, Entry, Failure, LONGEST_REPEATED_ID, OutCall, PlacedBlock, Step, Writer, edit_list, set_index,
-};
+use crate::wires::encoder::{Encoder, Failure, LONGEST_REPEATED_ID, OutCall, PlacedBlock, Step, Writer, set_index};
+use crate::wires::lists::{Entry, edit_list};
 use crate::wires::openai;
 
 /// How much of the finished items is remembered, to fill in a terminal `output` that comes empty.
