@@ -5,7 +5,7 @@ INSTALL := $(BIN)/pip install --quiet --disable-pip-version-check
 RUST := Cargo.toml Cargo.lock $(shell find rust -path rust/fuzz -prune -o \( -name '*.rs' -o -name Cargo.toml \) -print)
 
 .PHONY: build demo test lint test-clients test-llama nginx test-heavy soak fuzz fuzz-short
-.PHONY: bench bench-peers chart dist test-install test-oldest test-versions
+.PHONY: bench bench-peers dist test-install test-oldest test-versions
 .DELETE_ON_ERROR:
 
 build: $(VENV)/built $(VENV)/dev
@@ -116,10 +116,6 @@ bench-peers: build nginx $(LITELLM) $(VLLM_ROUTER)
 	$(BIN)/python -m benches.gateway --litellm
 	VLLM_ROUTER=$$(command -v $(VLLM_ROUTER)) $(BIN)/python -m benches.proxies
 	$(BIN)/pytest --quiet -s tests/heavy/test_many_streams.py
-
-chart: build
-	$(INSTALL) matplotlib
-	$(BIN)/python -m benches.chart
 
 PYTHONS ?= $(shell $(PYTHON) tests/install/pythons.py)
 

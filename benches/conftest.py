@@ -3,17 +3,14 @@
 pytest-benchmark runs toolwire's rounds. The rivals run before each round, so that a slow spell hits both sides.
 """
 
-import json
 import statistics
 import time
 from collections import defaultdict
-from pathlib import Path
 
 import pytest
 
 ROUNDS = 11
 SHORTEST_ROUND_SECONDS = 0.002
-RESULTS = Path(".benchmarks/results.json")
 SIDES = ("native", "rival", "twin")
 rows = []
 
@@ -61,9 +58,6 @@ def pytest_terminal_summary(terminalreporter):
     groups = defaultdict(list)
     for row in rows:
         groups[row["interface"]].append(row)
-    RESULTS.parent.mkdir(exist_ok=True)
-    earlier = json.loads(RESULTS.read_text()) if RESULTS.exists() else []
-    RESULTS.write_text(json.dumps([row for row in earlier if row["interface"] not in groups] + rows))
     for line in [*details(groups), *summary(groups)]:
         terminalreporter.write_line(line)
 
