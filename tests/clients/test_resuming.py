@@ -66,6 +66,6 @@ def test_pydantic_ai_resumes_by_itself(harness, way, count, monkeypatch):
     monkeypatch.setattr("pydantic_ai.models.openai.OpenAIResponsesModel.continuation_delay", lambda *_: None)
     direct = harness.run_against(client, "direct", stopping_after(count))
     outcome = harness.run_against(client, way, stopping_after(count))
-    # pydantic-ai itself forgets a call that was done before the stream stopped.
+    # pydantic-ai itself forgets a call that was done before the stream stopped, and raises if none is left.
     assert outcome.runs in ([A, B], direct.runs)
-    assert outcome.error is None
+    assert type(outcome.error) in (type(None), type(direct.error))

@@ -41,4 +41,5 @@ async def run(wire, connection, tools):
 
 
 async def run_unstreamed(wire, connection, tools):
-    yield (await _agent(wire, connection, tools).run("Go")).output
+    # Without a token limit it would stream behind the scenes.
+    yield (await _agent(wire, connection, tools).run("Go", model_settings={"max_tokens": 100})).output
