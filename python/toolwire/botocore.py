@@ -4,6 +4,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar
 from urllib.parse import unquote, urlsplit
 
+import botocore
 import msgspec
 from botocore.awsrequest import HeadersDict
 from botocore.response import StreamingBody
@@ -22,6 +23,7 @@ __all__ = ["attach"]
 
 Client = TypeVar("Client")
 
+_OLDEST_BOTOCORE = (1, 36)  # 1.35.0 never emits `before-parse`, so calls would pass `on_call` unseen.
 _OPERATIONS = ("Converse", "ConverseStream", "InvokeModel", "InvokeModelWithResponseStream")
 
 # botocore gives `before-parse` no request context, but emits it in the thread or task that made the request.
@@ -41,6 +43,8 @@ def attach(
     meta: Any = getattr(client, "meta", None)
     if getattr(getattr(meta, "service_model", None), "service_name", None) != "bedrock-runtime":
         raise TypeError(f"attach takes a bedrock-runtime client, not {type(client).__name__}")
+    if tuple(map(int, botocore.__version__.split(".")[:2])) < _OLDEST_BOTOCORE:
+        raise RuntimeError(f"attach needs botocore 1.36 or later to see replies, and this is {botocore.__version__}")
     hooks = _Hooks(Options(target, repair, on_call, on_event, live), client)
     handlers = {
         "before-call": hooks.before_call,

@@ -194,6 +194,13 @@ def test_attaching_again_replaces_the_options_and_other_clients_are_left_alone(d
     assert (len(first), len(second)) == (0, 1)
 
 
+def test_a_botocore_that_would_hide_replies_is_refused(direct, monkeypatch):
+    client = direct.bedrock()
+    monkeypatch.setattr("botocore.__version__", "1.35.0")
+    with pytest.raises(RuntimeError, match=r"botocore 1\.36 or later"):
+        attach(client)
+
+
 def test_only_bedrocks_client_is_taken(provider):
     with pytest.raises(TypeError, match="bedrock-runtime"):
         attach(boto3.client("sts", endpoint_url=provider.url, **AWS))

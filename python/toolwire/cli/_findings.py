@@ -99,7 +99,8 @@ class Findings:
             if count > 1:
                 yield f"{count} calls share the ID {shorten(call_id[1])}; toolwire relay gives each its own"
         told = {event.code for event in self._events if isinstance(event, Notice)} | {"shared_id"}
-        yield from (notice.message for notice in self._relay_notices if notice.code not in told)
+        if self.framed or self._client.calls():  # A whole response has no events that could lack anything.
+            yield from (notice.message for notice in self._relay_notices if notice.code not in told)
         if not self.finish.error:
             yield from self._client_faults()
 
