@@ -135,7 +135,7 @@ def _find_response(source: Any, *, is_async: bool) -> _Response | None:
     if "aiohttp" in packages and hasattr(source, "status"):
         _expect(is_async, True)
         return _Response(source.content.iter_any(), source.close, source.status, source.method, source.url)
-    if "botocore" in packages and hasattr(source, "_raw_stream"):
+    if packages & {"botocore", "aiobotocore"} and (hasattr(source, "_raw_stream") or hasattr(source, "iter_chunks")):
         return _from_botocore(source, is_async)
     frame = getattr(source, "gi_frame", None) or getattr(source, "ag_frame", None)
     if frame and frame.f_globals.get("__name__") == "google.genai.models":
@@ -194,7 +194,7 @@ def _from_requests(response: Any, is_async: bool) -> _Response:
 def _from_botocore(body: Any, is_async: bool) -> _Response:
     """`body` is an `EventStream`, or the `StreamingBody` of `invoke_model`."""
     _expect(is_async, "aiobotocore" in _packages(body))
-    raw = body._raw_stream
+    raw = getattr(body, "_raw_stream", body)  # In aiobotocore 2 a `StreamingBody` is a proxy for the response.
     if not hasattr(body, "_event_generator"):
         return _Response(body.iter_chunks(1 << 16), body.close, url=raw.url)
     if _has_started(body._event_generator):
