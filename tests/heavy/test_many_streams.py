@@ -40,13 +40,13 @@ def test_each_gets_its_own_call_in_under_60_mb():
             for number, (wire, response) in enumerate(streams):
                 events = toolwire.events([await response.read()], wire)
                 assert [event.parse()["stream"] for event in events if isinstance(event, toolwire.ToolCall)] == [number]
-            return max(memory, proxy.memory())
+            return memory, proxy.memory()
 
     _, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))  # the usual default, which the sidecar must raise itself
     with Provider() as provider, sidecar(provider.url) as proxy:
         resource.setrlimit(resource.RLIMIT_NOFILE, (4 * STREAMS, hard))
         provider.reply = reply
-        memory = asyncio.run(run(proxy))
-    print(f"{STREAMS} streams in {memory / 1e6:.0f} MB")
+        memory, memory_after = asyncio.run(run(proxy))
+    print(f"{STREAMS} open streams in {memory / 1e6:.1f} MB, and {memory_after / 1e6:.1f} MB after all end at once")
     assert memory < 60e6

@@ -16,16 +16,20 @@ pub enum Coding {
     Zstd,
 }
 
+const NAMES: [(&str, Coding); 6] = [
+    ("", Coding::Identity),
+    ("identity", Coding::Identity),
+    ("gzip", Coding::Gzip),
+    ("x-gzip", Coding::Gzip),
+    ("deflate", Coding::Deflate),
+    ("zstd", Coding::Zstd),
+];
+
 impl Coding {
     /// `None` for a coding that can't be read.
     pub fn named(name: &str) -> Option<Self> {
-        match name.trim().to_ascii_lowercase().as_str() {
-            "" | "identity" => Some(Self::Identity),
-            "gzip" | "x-gzip" => Some(Self::Gzip),
-            "deflate" => Some(Self::Deflate),
-            "zstd" => Some(Self::Zstd),
-            _ => None,
-        }
+        let (_, coding) = NAMES.iter().find(|(known, _)| name.trim().eq_ignore_ascii_case(known))?;
+        Some(*coding)
     }
 
     /// The coding of a message's body. `None` if it can't be read, or if there are several.

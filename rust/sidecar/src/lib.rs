@@ -3,6 +3,8 @@
 //! `server` accepts connections, `client` serves each one, and each request becomes a task in `exchange`, which sends
 //! it on through `upstream` and tells `report` how it went.
 
+#[cfg(target_os = "linux")]
+mod allocator;
 mod budget;
 mod cache;
 mod client;
@@ -18,6 +20,8 @@ mod timed_writes;
 mod upstream;
 mod worker;
 
+#[cfg(target_os = "linux")]
+pub use allocator::Allocator;
 pub use policy::Policy;
 pub use server::Server;
 pub use settings::Settings;

@@ -15,7 +15,7 @@ use crate::cache::CachedPolicy;
 use crate::policy::Policy;
 use crate::report::Reporter;
 use crate::settings::Settings;
-use crate::upstream::{Connector, Pool, Upstreams};
+use crate::upstream::{Connector, Sender, Upstreams};
 use crate::worker::{LAST_WRITES, Shared, Worker};
 use crate::{client, exchange};
 
@@ -35,6 +35,8 @@ pub struct Server {
 impl Server {
     /// Starts serving on threads of its own. The error says, for the operator, which setting is wrong.
     pub fn start(settings: &Settings, policy: Box<dyn Policy>) -> Result<Self, String> {
+        #[cfg(target_os = "linux")]
+        crate::allocator::switch_on();
         let upstreams = Upstreams::new(&settings.upstreams)?;
         let connector = Connector::new(upstreams.use_tls(), settings.proxy.as_deref(), settings.timeout)?;
         let shared = Arc::new(Shared {
@@ -54,8 +56,8 @@ impl Server {
         let workers = runtimes.iter().map(|runtime| {
             let worker = Worker {
                 shared: shared.clone(),
-                pool: Pool::new(connector.clone(), settings.timeout),
-                websocket_pool: Pool::new(connector.http1_only(), settings.timeout),
+                sender: Sender::new(connector.clone(), settings.timeout),
+                websocket_sender: Sender::new(connector.http1_only(), settings.timeout),
             };
             (runtime.handle().clone(), Arc::new(worker))
         });

@@ -1,6 +1,6 @@
 //! A TCP stream whose writes fail if the peer stops reading. hyper has no such time-out.
 
-use std::io::{self, IoSlice};
+use std::io::{self, IoSlice, Write};
 use std::pin::Pin;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
@@ -8,6 +8,9 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Sleep, sleep};
+
+/// A write this small, as most frames are, is joined first: `send` costs the kernel less than `writev` does.
+const JOINED_BYTES: usize = 512;
 
 pub struct TimedWrites {
     pub tcp: TcpStream,
@@ -58,6 +61,11 @@ impl AsyncWrite for TimedWrites {
     }
 
     fn poll_write_vectored(mut self: Pin<&mut Self>, cx: &mut Context, slices: &[IoSlice]) -> Poll<io::Result<usize>> {
+        if slices.iter().map(|slice| slice.len()).sum::<usize>() <= JOINED_BYTES {
+            let mut joined = [0; JOINED_BYTES];
+            let length = joined.as_mut_slice().write_vectored(slices)?;
+            return self.poll_write(cx, &joined[..length]);
+        }
         let written = Pin::new(&mut self.tcp).poll_write_vectored(cx, slices);
         self.timed(cx, written)
     }

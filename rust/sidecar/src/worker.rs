@@ -10,7 +10,7 @@ use tokio_util::task::TaskTracker;
 use crate::budget::Budget;
 use crate::cache::CachedPolicy;
 use crate::report::Reporter;
-use crate::upstream::{Pool, Upstreams};
+use crate::upstream::{Sender, Upstreams};
 
 /// How long clients get, after the drain's deadline, to take their error events.
 pub const LAST_WRITES: Duration = Duration::from_secs(1);
@@ -43,8 +43,8 @@ impl Shared {
 /// Each worker has its own upstream connections, so that a frame never crosses threads.
 pub struct Worker {
     pub shared: Arc<Shared>,
-    pub pool: Pool,
-    pub websocket_pool: Pool,
+    pub sender: Sender,
+    pub websocket_sender: Sender,
 }
 
 /// Runs work on `size` bytes. If that could take long enough for other streams to notice, they move to another thread.

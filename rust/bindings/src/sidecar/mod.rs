@@ -11,6 +11,10 @@ use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use toolwire_sidecar::{Server, Settings};
 
+#[cfg(target_os = "linux")]
+#[global_allocator]
+static ALLOCATOR: toolwire_sidecar::Allocator = toolwire_sidecar::Allocator;
+
 /// A running sidecar. `toolwire.serve.run` is the way to start one.
 #[pyclass(module = "toolwire._native")]
 pub struct Sidecar {

@@ -24,7 +24,10 @@ use crate::worker::{Shared, Worker};
 
 /// Longer than nginx's 60 s, so that nginx never reuses a connection that is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
+/// How long a connection may be idle during a drain.
 const CLOSING_DELAY: Duration = Duration::from_millis(500);
+/// With more connections and exchanges than this, memory counts for more than the speed of reading a request.
+const CROWDED_TASKS: usize = 100;
 
 /// Serves the connection until it closes. `exchange` gives the task that answers a request.
 pub async fn serve<F>(
@@ -36,7 +39,7 @@ pub async fn serve<F>(
 {
     let _ = tcp.set_nodelay(true);
     let shared = &worker.shared;
-    let socket = ClientSocket::new(TimedWrites::new(tcp, shared.timeout));
+    let socket = ClientSocket::new(TimedWrites::new(tcp, shared.timeout), shared.tasks.len() > CROWDED_TASKS);
     let last_exchange = Mutex::new(None);
     let service = service_fn(|request: Request<Incoming>| {
         let answer = match request.uri().path() {

@@ -21,6 +21,8 @@ use crate::timed_writes::TimedWrites;
 const PROBE: &[u8] = b"H";
 /// hyper doubles its 8 KiB buffer whenever a read fills it, up to 400 KB, and keeps it for as long as the reply lasts.
 const MAX_READ_BYTES: usize = (8 << 10) - 1;
+/// With many connections open, reads stop short of the page that `allocator` keeps out of memory.
+const MAX_READ_BYTES_IF_CROWDED: usize = 3584;
 const CHECK_INTERVAL: Duration = Duration::from_millis(250);
 
 /// hyper reads and writes through one clone, while another watches.
@@ -29,6 +31,7 @@ pub struct ClientSocket(Arc<Mutex<State>>);
 
 struct State {
     stream: TimedWrites,
+    max_read_bytes: usize,
     awaits_reply: bool,
     /// The probe has gone out, so it is left off the next write.
     is_ahead: bool,
@@ -36,8 +39,10 @@ struct State {
 }
 
 impl ClientSocket {
-    pub fn new(stream: TimedWrites) -> Self {
-        Self(Arc::new(Mutex::new(State { stream, awaits_reply: false, is_ahead: false, wrote_since_check: false })))
+    pub fn new(stream: TimedWrites, is_crowded: bool) -> Self {
+        let max_read_bytes = if is_crowded { MAX_READ_BYTES_IF_CROWDED } else { MAX_READ_BYTES };
+        let state = State { stream, max_read_bytes, awaits_reply: false, is_ahead: false, wrote_since_check: false };
+        Self(Arc::new(Mutex::new(state)))
     }
 
     /// Says whether a request has come whose reply has not begun.
@@ -83,8 +88,9 @@ impl State {
 
 impl AsyncRead for ClientSocket {
     fn poll_read(self: Pin<&mut Self>, cx: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
-        let mut limited = ReadBuf::new(buffer.initialize_unfilled_to(buffer.remaining().min(MAX_READ_BYTES)));
-        ready!(Pin::new(&mut self.0.lock().stream).poll_read(cx, &mut limited))?;
+        let mut state = self.0.lock();
+        let mut limited = ReadBuf::new(buffer.initialize_unfilled_to(buffer.remaining().min(state.max_read_bytes)));
+        ready!(Pin::new(&mut state.stream).poll_read(cx, &mut limited))?;
         let count = limited.filled().len();
         buffer.advance(count);
         Poll::Ready(Ok(()))

@@ -40,9 +40,16 @@ impl Stream {
         self.hand_over(decided, outbox);
     }
 
-    pub fn abort(&mut self, message: &str, decided: &Decided, outbox: &mut Outbox) {
+    /// False if the client can't be told by an event.
+    pub fn abort(&mut self, message: &str, decided: &Decided, outbox: &mut Outbox) -> bool {
         with_hook(decided, |hook| self.0.abort(message, hook));
+        // On Anthropic's wire the relay learns of Bedrock's framing from the first bytes, which may not have come.
+        let is_readable = self.0.is_binary() || !decided.wants_binary();
+        if !is_readable {
+            self.0.clear_output();
+        }
         self.hand_over(decided, outbox);
+        is_readable
     }
 
     fn hand_over(&mut self, decided: &Decided, outbox: &mut Outbox) {

@@ -91,12 +91,12 @@ impl Exchange<'_> {
         head.uri = url.clone();
         headers::copy_values(&mut head.headers);
         let source = self.decided.prepare(self.shared, &address, &mut head, body, &mut self.outbox.record).await?;
-        let mut pool = &worker.pool;
+        let mut sender = &worker.sender;
         if client_upgrade.is_some() {
             headers::add_websocket_upgrade(&mut head.headers);
-            pool = &worker.websocket_pool;
+            sender = &worker.websocket_sender;
         }
-        let mut reply = pool.send(head, source).await?;
+        let mut reply = sender.send(head, source).await?;
 
         let tunnel = client_upgrade.and_then(|client| Tunnel::maybe_accepted(client, &mut reply));
         let (mut head, download) = reply.into_parts();

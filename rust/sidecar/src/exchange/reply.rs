@@ -249,10 +249,7 @@ impl Passage {
     /// Ends the body early. False if only a dropped connection can tell the client so.
     pub fn abort(&mut self, decided: &Decided, outbox: &mut Outbox, message: &str) -> bool {
         match self {
-            Self::Relayed(stream, _) => {
-                stream.abort(message, decided, outbox);
-                true
-            }
+            Self::Relayed(stream, _) => stream.abort(message, decided, outbox),
             Self::Delegated(_) => matches!(self.ask_reader(outbox, Input::Abort(message)), Ok(ReaderState::Done)),
             Self::Done => true,
             Self::Unopened | Self::Unread => false,

@@ -62,6 +62,10 @@ impl Decided {
         self.plan.as_ref().is_some_and(|plan| plan.is_turn)
     }
 
+    pub fn wants_binary(&self) -> bool {
+        self.route.as_ref().is_some_and(|route| route.wants_binary)
+    }
+
     pub fn error_format(&self) -> Option<&str> {
         Some(&self.route.as_ref()?.error_format)
     }
@@ -237,8 +241,7 @@ impl Decided {
             return pairs.any(|pair| pair.eq_ignore_ascii_case("stream=true"));
         }
         // Google's APIs also take `$alt=sse`.
-        pairs.any(|pair| pair.to_ascii_lowercase().ends_with("alt=sse"))
-            || self.route.as_ref().is_some_and(|route| route.wants_binary)
+        pairs.any(|pair| pair.to_ascii_lowercase().ends_with("alt=sse")) || self.wants_binary()
     }
 
     fn adapt_head(&self, head: &mut Parts, source: &Source) {

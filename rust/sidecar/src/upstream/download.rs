@@ -25,7 +25,7 @@ pub struct Download {
     keeps_connection: bool,
     timeout: Duration,
     silence: Pin<Box<Sleep>>,
-    /// Counts this reply among those that its pool is carrying.
+    /// Counts this reply among those that its client is carrying.
     _lease: Arc<()>,
 }
 

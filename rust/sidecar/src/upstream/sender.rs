@@ -1,9 +1,7 @@
-//! Sends requests on pooled connections, with the time-out, and again where that can't run one twice.
+//! Sends a request through hyper's pooling client, within the time-out, and again if the upstream never got it.
 
-use std::error::Error;
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, iter};
 
 use hyper::body::Incoming;
 use hyper::header::PROXY_AUTHORIZATION;
@@ -18,9 +16,10 @@ use tokio::time::{sleep_until, timeout};
 
 use super::connector::Connector;
 use super::download::Download;
-use super::socket::{HangUp, NotReceived};
+use super::errors::{describe, timed_out, was_not_received};
+use super::socket::HangUp;
 use super::upload::{Progress, Source, Upload};
-use crate::fault::{Fault, Kind};
+use crate::fault::Fault;
 
 /// hyper's client keeps one HTTP/2 connection to a host, and queues what passes the server's limit on streams, which is
 /// commonly 100. So each client carries only this many replies, and more clients are made as needed.
@@ -32,7 +31,8 @@ const MAX_ATTEMPTS: usize = 3;
 /// A closed connection shows within a round trip. After this long the body is let go, and can't be sent again.
 const RETRY_WINDOW: Duration = Duration::from_secs(1);
 
-struct Member {
+/// One of hyper's clients, which has its own pool of connections.
+struct CountedClient {
     client: Client<Connector, Upload>,
     /// Each open exchange holds a clone.
     leases: Arc<()>,
@@ -55,15 +55,15 @@ impl Drop for Unanswered {
     }
 }
 
-pub struct Pool {
+pub struct Sender {
     connector: Connector,
     timeout: Duration,
-    members: Mutex<Vec<Member>>,
+    clients: Mutex<Vec<CountedClient>>,
 }
 
-impl Pool {
+impl Sender {
     pub fn new(connector: Connector, timeout: Duration) -> Self {
-        Self { connector, timeout, members: Mutex::default() }
+        Self { connector, timeout, clients: Mutex::default() }
     }
 
     /// Gives the reply as soon as its head has come.
@@ -99,13 +99,13 @@ impl Pool {
     }
 
     fn start(&self, request: Request<Upload>) -> (legacy::ResponseFuture, Arc<()>) {
-        let mut members = self.members.lock();
-        let free = members.iter().position(|member| Arc::strong_count(&member.leases) <= REPLIES_PER_CLIENT);
+        let mut clients = self.clients.lock();
+        let free = clients.iter().position(|counted| Arc::strong_count(&counted.leases) <= REPLIES_PER_CLIENT);
         let index = free.unwrap_or_else(|| {
-            members.push(Member { client: self.new_client(), leases: Arc::default() });
-            members.len() - 1
+            clients.push(CountedClient { client: self.new_client(), leases: Arc::default() });
+            clients.len() - 1
         });
-        (members[index].client.request(request), members[index].leases.clone())
+        (clients[index].client.request(request), clients[index].leases.clone())
     }
 
     fn new_client(&self) -> Client<Connector, Upload> {
@@ -136,45 +136,5 @@ impl Pool {
                 () = sleep_until(last.at + self.timeout) => {}
             }
         }
-    }
-}
-
-fn timed_out(progress: Progress) -> Fault {
-    if progress.awaits_client {
-        Kind::RequestTimeout.because("the rest of the request's body never came")
-    } else {
-        Kind::UpstreamTimeout.because("the upstream timed out")
-    }
-}
-
-/// An error and all that caused it. `io::Error::source` skips the error that it wraps.
-fn causes<'a>(error: &'a (dyn Error + 'static)) -> impl Iterator<Item = &'a (dyn Error + 'static)> {
-    iter::successors(Some(error), |&error| match error.downcast_ref::<io::Error>() {
-        Some(wrapper) => wrapper.get_ref().map(|inner| inner as &dyn Error),
-        None => error.source(),
-    })
-}
-
-fn was_not_received(error: &legacy::Error) -> bool {
-    // h2 gives a GOAWAY only to the streams that the server says it has not processed.
-    let is_refusal = |error: &h2::Error| {
-        error.is_remote() && (error.is_go_away() || error.reason() == Some(h2::Reason::REFUSED_STREAM))
-    };
-    causes(error).any(|cause| cause.is::<NotReceived>() || cause.downcast_ref().is_some_and(is_refusal))
-}
-
-fn describe(error: &legacy::Error, progress: Progress) -> Fault {
-    let is_timeout = |error: &io::Error| error.kind() == io::ErrorKind::TimedOut;
-    let cause = causes(error).last().unwrap_or(error);
-    if causes(error).any(|cause| cause.downcast_ref().is_some_and(is_timeout)) {
-        timed_out(progress)
-    } else if error.is_connect() {
-        Kind::UpstreamUnreachable.because(format!("the upstream gave no reply ({cause})"))
-    } else if progress.awaits_client
-        && causes(error).any(|cause| cause.downcast_ref().is_some_and(hyper::Error::is_user))
-    {
-        Kind::BadRequest.because("the request's body is cut or malformed")
-    } else {
-        Kind::UpstreamBroke.because(format!("the upstream gave no reply ({cause})"))
     }
 }
