@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import select
 import sys
 import threading
 import zlib
@@ -13,6 +14,7 @@ from tests.gateway.doors import CASES, PATHS, answer, history
 from tests.gateway.provider import HOLD, JSON, SSE, Reply
 from tests.gateway.servers import wait_until
 
+from .peers import OK, read_request, tcp_server
 from .running import CHAT, STREAM, WHOLE, raw_request, read_reply, sidecar
 
 if sys.version_info >= (3, 14):
@@ -131,3 +133,30 @@ def test_with_no_room_a_large_request_gets_a_503_and_small_ones_go_on(provider):
         holder.sendall(large[-1:])
         assert read_reply(holder)[0] == 200
         wait_until(lambda: proxy.metrics()["toolwire_held_body_bytes",] == 0)
+
+
+def test_others_are_answered_while_a_large_request_is_rewritten():
+    request = raw_request({"model": "m", "messages": history("chat", "ls:0", turns=200_000)})
+    is_rewritten, answered = threading.Event(), 0
+
+    def upstream(connection):
+        select.select([connection], [], [], 60)
+        is_rewritten.set()
+        connection.makefile("rb").read(int(read_request(connection, with_body=False)[1]["content-length"]))
+        connection.sendall(OK)
+
+    with (
+        tcp_server(upstream) as port,
+        sidecar(f"http://127.0.0.1:{port}", "--target", "mistral") as proxy,
+        proxy.socket() as large,
+        proxy.socket() as other,
+    ):
+        before = proxy.memory()
+        large.sendall(request[:-1])
+        wait_until(lambda: proxy.memory() - before >= len(request))
+        large.sendall(request[-1:])
+        while not is_rewritten.is_set():
+            other.sendall(raw_request(b"", "/healthz"))
+            answered += read_reply(other)[0] == 200
+        assert read_reply(large) == (200, b"ok")
+    assert answered > 10  # A worker that was held up would answer one or two, before it began and after it was done.

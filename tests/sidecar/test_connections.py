@@ -16,10 +16,13 @@ import httpx2
 import openai
 import psutil
 import pytest
+import urllib3
+from botocore.exceptions import EventStreamError
 from google.genai import errors as gemini_errors
 
+from tests.gateway import answers
 from tests.gateway.doors import PATHS, answer
-from tests.gateway.provider import DROP, HOLD, JSON, Reply
+from tests.gateway.provider import DROP, EVENTSTREAM, HOLD, JSON, Reply
 from tests.gateway.servers import free_port, wait_until
 
 from .peers import OK, read_request, tcp_server
@@ -109,6 +112,27 @@ def test_an_upstream_that_refuses_before_it_has_read_all_is_heard():
     with tcp_server(refuse) as port, sidecar(f"http://127.0.0.1:{port}") as proxy:
         response = proxy.post(CHAT, json=LARGE)
     assert (response.status_code, response.content) == (401, b"key")
+
+
+@pytest.mark.parametrize(
+    ("wire", "frame_count", "error", "words"),
+    [
+        ("converse", 0, EventStreamError, "broke off"),
+        ("converse", 1, EventStreamError, "broke off"),
+        ("anthropic", 0, urllib3.exceptions.ProtocolError, "prematurely"),  # as without toolwire
+        ("anthropic", 1, EventStreamError, "broke off"),
+    ],
+)
+def test_a_bedrock_stream_that_breaks_off_raises_in_boto3(proxy, provider, wire, frame_count, error, words):
+    frames = answers.aws_frames(wire, answers.build(wire, ["Hel", "lo"])[1])
+    provider.reply = Reply([*frames[:frame_count], DROP], EVENTSTREAM)
+    bedrock, body = proxy.door.bedrock(), json.dumps(WHOLE)
+    if wire == "converse":
+        stream = bedrock.converse_stream(modelId="m", messages=[])["stream"]
+    else:
+        stream = bedrock.invoke_model_with_response_stream(modelId="anthropic.claude", body=body)["body"]
+    with pytest.raises(error, match=words):
+        list(stream)
 
 
 def test_a_cut_body_that_is_no_stream_does_not_look_complete(proxy, provider):

@@ -9,13 +9,12 @@ import openai
 import pytest
 from google.genai import errors as gemini_errors
 
-from tests.gateway.doors import PATHS, answer, history
+from tests.gateway.doors import PATHS, WIRES, answer, history
 from tests.gateway.provider import DROP, HOLD, JSON, Reply
 from tests.gateway.servers import wait_until
 
 from .running import CHAT, STREAM, WHOLE, raw_request, sidecar
 
-WIRES = ["anthropic", "chat", "responses", "gemini"]
 FORBIDDEN = ("delete", {"path": "/"})
 HOOKS = """
 import json, os, time
