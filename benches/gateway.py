@@ -2,6 +2,7 @@
 
 Each figure is the median of interleaved rounds, with the lowest and highest. CPU time is that of the process under
 test alone: the provider is another process, and everything is on loopback. Every answer is checked.
+`benches.proxies` has the sidecar's CPU time beside nginx's.
 """
 
 import argparse
@@ -122,16 +123,15 @@ def check(body, wire):
     assert [(event.name, event.parse()) for event in events if isinstance(event, toolwire.ToolCall)] == [CALL]
 
 
-def frames_per_cpu_second(server, wire, pace, suffix="", replies_per_stream=1):
+def frames_per_cpu_second(server, wire):
     """One worker is bound by its CPU, so this is also the throughput at which it saturates."""
-    process, body = psutil.Process(server.process.pid), json.dumps(request(wire, pace))
+    process, body = psutil.Process(server.process.pid), json.dumps(request(wire, "live"))
     headers = {"authorization": f"Bearer {KEY}", "content-type": "application/json"}
 
     async def load():
         async def one_client():
-            for _ in range(replies_per_stream):
-                async with session.post(PATHS[wire] + suffix, data=body) as response:
-                    check(await response.read(), wire)
+            async with session.post(PATHS[wire], data=body) as response:
+                check(await response.read(), wire)
 
         async with aiohttp.ClientSession(server.url, headers=headers) as session:
             await asyncio.gather(*(one_client() for _ in range(OPEN_STREAMS)))
@@ -139,7 +139,7 @@ def frames_per_cpu_second(server, wire, pace, suffix="", replies_per_stream=1):
     def measure():
         start = sum(process.cpu_times()[:2])
         asyncio.run(load())
-        return OPEN_STREAMS * replies_per_stream * len(frames(wire)) / (sum(process.cpu_times()[:2]) - start)
+        return OPEN_STREAMS * len(frames(wire)) / (sum(process.cpu_times()[:2]) - start)
 
     return measure
 
@@ -160,13 +160,8 @@ def time_to_first_token(client, wire, suffix):
     return measure
 
 
-def bench_sidecar(server):
+def bench_first_token(server):
     for wire in WIRES:
-        for pace, replies in [("live", 1), ("burst", 10)]:
-            sides = (frames_per_cpu_second(server, wire, pace, suffix, replies) for suffix in ("", UNROUTED))
-            pairs = interleave(5, *sides)
-            share = [100 * a / b for a, b in pairs]
-            show(f"sidecar, throughput of the bare proxy: {wire}, {pace}", share, " %", medians(pairs, "frames/CPU s"))
         with Door(server.url).client() as client:
             sides = [time_to_first_token(client, wire, suffix) for suffix in ("", UNROUTED)]
             pairs = [tuple(map(statistics.median, zip(*interleave(40, *sides), strict=True))) for _ in range(5)]
@@ -182,7 +177,7 @@ def bench_litellm(server, upstream):
     for wire in WIRES:
         vendor, base = ("anthropic", upstream) if wire == "anthropic" else ("openai", upstream + "/v1")
         with litellm_proxy({"live": {"model": f"{vendor}/live", "api_base": base, "api_key": "dummy"}}) as peer:
-            pairs = interleave(3, *(frames_per_cpu_second(side, wire, "live") for side in (server, peer)))
+            pairs = interleave(3, *(frames_per_cpu_second(side, wire) for side in (server, peer)))
         ratios = [a / b for a, b in pairs]
         show(f"sidecar against LiteLLM's proxy: {wire}, live", ratios, " x", medians(pairs, "frames/CPU s"))
 
@@ -196,7 +191,7 @@ def main():
             bench_litellm(server, upstream)
         else:
             bench_clients(upstream)
-            bench_sidecar(server)
+            bench_first_token(server)
 
 
 if __name__ == "__main__":
