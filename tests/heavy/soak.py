@@ -94,7 +94,10 @@ async def exchange(session, number):
     body = b""
     async with session.post(PATHS[wire], data=json.dumps(request)) as response:
         if response.status != 200:
-            return fate if fate == "upstream resets" else f"FAILED: {fate} got status {response.status}"
+            if fate == "upstream resets":
+                return fate
+            # nginx's own errors are HTML, and the sidecar's are JSON.
+            return f"FAILED: {fate} got status {response.status}: {(await response.text())[:200]}"
         while chunk := await response.content.read(1 << 14):
             body += chunk
             if fate == "slow client":
@@ -120,7 +123,7 @@ async def load(url, seconds):
             try:
                 outcomes[await exchange(session, next(numbers))] += 1
             except (aiohttp.ClientError, TimeoutError) as error:
-                outcomes[f"FAILED: {type(error).__name__}"] += 1
+                outcomes[f"FAILED: {error!r}"] += 1
 
     async with aiohttp.ClientSession(url, timeout=aiohttp.ClientTimeout(total=120)) as session:
         await asyncio.gather(*(client() for _ in range(CLIENTS)))
