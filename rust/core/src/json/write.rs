@@ -168,11 +168,14 @@ pub fn edited(value: Value, mut edits: Edits) -> Vec<u8> {
     out
 }
 
-/// Appends `bytes` with the edits made. They must not overlap.
+/// Appends `bytes` with the edits made. One that lies in a part that another has replaced is left out.
 pub fn splice(bytes: &[u8], mut edits: Edits, out: &mut Vec<u8>) {
     edits.sort_by_key(|(range, _)| (range.start, range.end));
     let mut at = 0;
     for (range, replacement) in edits {
+        if range.start < at {
+            continue;
+        }
         out.extend_from_slice(&bytes[at..range.start]);
         out.extend_from_slice(&replacement);
         at = range.end;

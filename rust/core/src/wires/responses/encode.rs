@@ -102,7 +102,7 @@ impl ResponsesEncoder {
         let root = payload.root;
         let [kind, item, named_id, part] = root.pick(["type", "item", "item_id", "content_index"]);
         let event = event_type(payload, kind);
-        let item = if event.starts_with(b"output_item.") { item } else { Value::default() };
+        let item = if matches!(&*event, b"output_item.added" | b"output_item.done") { item } else { Value::default() };
         let position = block.frame.id.0 as usize;
         if self.items.len() <= position {
             self.items.resize_with(position + 1, || None);
@@ -179,12 +179,16 @@ impl ResponsesEncoder {
                 changed = true;
                 continue;
             }
+            if !item.is_object() {
+                others.push(item.raw().into());
+                continue;
+            }
             let [kind, id] = item.pick(["type", "id"]);
             let sent =
                 sent_items.next_if(|sent| sent.given_id == id.raw() || !is_id(id.raw()) || !is_id(&sent.given_id));
             let new_id = match sent {
                 Some(SentItem { new_id: Some(new_id), .. }) => Some(new_id.clone()),
-                _ if is_id(id.raw()) || !item.is_object() => None,
+                _ if is_id(id.raw()) => None,
                 Some(sent) if is_id(&sent.given_id) => Some(sent.given_id.clone()),
                 _ => Some(make_up(Seed { response_id, item_type: &kind.word(), label: &kind.word(), index: place })),
             };
