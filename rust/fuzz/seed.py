@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 sys.path.insert(0, str(ROOT))
 
 from tests.data import CASES, LLAMACPP_CASES, REQUEST_CASES, STREAM_CASES, read_lines  # noqa: E402
-from tests.streams import (  # noqa: E402  # noqa: E402
+from tests.streams import (  # noqa: E402
     build,
     eventstream,
     odd_calls,

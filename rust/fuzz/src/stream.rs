@@ -5,7 +5,7 @@ use toolwire_core::fault::FaultKind;
 use toolwire_core::limits::Limits;
 use toolwire_core::model::Broken;
 
-use crate::client::{self, Promises, Reading, json};
+use crate::client::{self, Promises, Reading, is_sentence, json};
 use crate::drive::{Mode, Outcome, Relayed, Run, Settled};
 use crate::tight_limits;
 
@@ -40,10 +40,6 @@ pub fn check(wire: &str, body: &[u8]) {
         }
     }
     check_mending(run, body, mode);
-}
-
-fn is_sentence(arguments: &str) -> bool {
-    arguments.trim_matches('"').ends_with('.') && !arguments.contains(['{', '['])
 }
 
 fn same_arguments(one: &str, other: &str) -> bool {
@@ -108,12 +104,21 @@ fn is_left_to_resume(outcome: &Outcome) -> bool {
     outcome.can_be_resumed && outcome.fault == Some(FaultKind::Truncated)
 }
 
-fn have_same_calls(one: &Outcome, other: &Outcome) -> bool {
-    let (ones, others) = (one.whole_calls(), other.whole_calls());
+fn are_same(ones: &[&Settled], others: &[&Settled]) -> bool {
     let is_same = |(one, other): (&&Settled, &&Settled)| {
         (one.choice, &one.name) == (other.choice, &other.name) && same_arguments(&one.arguments, &other.arguments)
     };
-    ones.len() == others.len() && ones.iter().zip(&others).all(is_same)
+    ones.len() == others.len() && ones.iter().zip(others).all(is_same)
+}
+
+/// The calls that a second reader was sent whole. A last `{}` is in doubt for it if what showed that the call had
+/// ended was not sent, such as the header of a call that was then cut off.
+fn sent_whole(received: &Outcome) -> Vec<&Settled> {
+    let is_doubted = |call: &Settled| call.broken == Some(Broken::CutOff) && same_arguments(&call.arguments, "{}");
+    let is_whole = |call: &&Settled| call.broken.is_none() || is_doubted(call) && !received.reason.is_success();
+    let mut calls: Vec<_> = received.calls.iter().filter(is_whole).collect();
+    calls.sort_by_key(|call| call.choice);
+    calls
 }
 
 /// A second toolwire behind the relay reads the same calls and text.
@@ -125,7 +130,12 @@ fn check_decoding(run: Run, assembled: &Outcome, relayed: &Relayed) {
         assert!(received.fault.is_some(), "the relay's error is read as one: {relayed:?}");
     }
     if !is_left_to_resume(assembled) && !(relayed.failed && assembled.fault.is_none()) {
-        assert!(have_same_calls(assembled, &received), "the same calls: {received:?} {relayed:?}");
+        let mut whole = relayed.outcome.whole_calls();
+        assert!(are_same(&whole, &assembled.whole_calls()), "the relay reads as the assembler does: {relayed:?}");
+        // A call that the provider changed after its header went out ends in the sentence, and the stream in an error.
+        let was_changed = |id: &str| received.calls.iter().any(|call| call.id == id && is_sentence(&call.arguments));
+        whole.retain(|call| call.is_custom || !was_changed(&call.id) || received.fault.is_none());
+        assert!(are_same(&whole, &sent_whole(&received)), "the same calls: {received:?} {relayed:?}");
     }
     if assembled.fault.is_none() && !relayed.failed {
         assert_eq!(received.text, assembled.text, "the same text: {relayed:?}");
@@ -151,8 +161,11 @@ fn check_mending(run: Run, body: &[u8], mode: Mode) {
     let whole = mended.outcome.whole_calls();
     let is_whole = |read: &&client::Call| whole.iter().any(|sent| is_read_as(sent, read));
     assert!(runnable(&reading).iter().all(is_whole), "{mode:?}: a client reads only whole calls: {mended:?}");
+    if mended.bytes.0.windows(6).any(|window| window == b".chunk") {
+        return; // A body that says that it is a chunk of a stream is not read as a client would read a whole reply.
+    }
     let again = run.mend(&mended.bytes.0, Mode::Plain);
-    assert!(have_same_calls(&mended.outcome, &again.outcome), "{mode:?}: the calls are those reported: {mended:?}");
+    assert!(are_same(&whole, &again.outcome.whole_calls()), "{mode:?}: the calls are those reported: {mended:?}");
     // A broken call's sentence is no JSON, and so would be replaced by the sentence that says that.
     let has_sentence = whole.len() < mended.outcome.calls.len();
     assert!(has_sentence || again.bytes == mended.bytes, "{mode:?}: nothing is left to mend: {mended:?} {again:?}");

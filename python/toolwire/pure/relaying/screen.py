@@ -36,7 +36,7 @@ class Screen:
         self._approvals: dict[bytes, bool] = {}  # What the hook has said of each built-in.
 
     def give_free_id(self, call: Call) -> None:
-        if call in self._with_free_id or (call.kind == "legacy" and not call.id):
+        if call in self._with_free_id or (call.kind == "legacy" and not call.id and call.place == 0):
             return
         self._with_free_id.add(call)
         if not call.id or call.id in self._attempts:

@@ -66,6 +66,11 @@ fn is_given(value: &Value) -> bool {
     }
 }
 
+/// Whether the arguments are what the relay sends for a broken call: plain words that no parser makes an object of.
+pub fn is_sentence(arguments: &str) -> bool {
+    arguments.trim_matches('"').ends_with('.') && !arguments.contains(['{', '['])
+}
+
 fn list(value: &Value) -> &[Value] {
     value.as_array().map_or(&[], Vec::as_slice)
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::{Call, Checked, Frame, Reading, is_given, label, list, require};
+use super::{Call, Checked, Frame, Reading, is_given, is_sentence, label, list, require};
 
 struct CallItem {
     call: Call,
@@ -94,7 +94,12 @@ impl Client {
             "response.output_item.done" if is_call(&event["item"]) => {
                 let item = self.open_item(event, &event["item"]["id"])?;
                 item.is_done = true;
-                require(read_call(&event["item"])? == item.call, "the done item is the header with the deltas")
+                let done = read_call(&event["item"])?;
+                // A call that the provider renamed after its header went out ends in the sentence, under its last name.
+                if is_sentence(&done.arguments) {
+                    item.call.name.clone_from(&done.name);
+                }
+                require(done == item.call, "the done item is the header with the deltas")
             }
             _ => Ok(()),
         }

@@ -54,7 +54,7 @@ class ChatDecoder(Decoder):
         for choice in choices:
             # Perplexity sends a `message` beside each `delta`, and a `delta` in a whole response.
             if type(choice.get("message")) is dict and (
-                choice.get("delta") is None or (is_bare and payload.get("object") == "chat.completion")
+                choice.get("delta") is None or (is_bare and payload.get("object") != "chat.completion.chunk")
             ):
                 chunk = as_frame(as_chunk(payload, self, self._router, self._trails))
                 return [chunk, RawFrame("data", DONE.encode())] if is_bare else [chunk]

@@ -16,7 +16,7 @@ from .partial import BadEntry, Partial
 
 _BUILT_IN_KINDS = ("executableCode", "codeExecutionResult", "toolCall", "toolResponse")
 _BUILT_INS = {spelling: kind for kind in _BUILT_IN_KINDS for spelling in spellings(kind)}
-_PART_FIELDS = spellings("functionCall", "text")
+_PART_FIELDS = spellings("functionCall")
 _CALL_FIELDS = spellings("id", "name", "args", "partialArgs", "willContinue")
 _FILTERS = (
     *("SAFETY", "RECITATION", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION"),
@@ -60,12 +60,11 @@ class GeminiDecoder(Decoder):
             self.set_reason(step, 0, "content_filter", feedback, spelling_in(feedback, "blockReason"))
 
     def _read_part(self, step: Step, choice: int, part: Object) -> None:
-        function = function_of(part)
-        if function is None and part.get("text"):
+        if (function := function_of(part)) is not None:
+            return self._read_call(step, choice, part, function)
+        if part.get("text"):
             self.calls.follow(choice)
         self.reply.add_text(Reasoning if part.get("thought") is True else Text, part.get("text"), choice)
-        if function is not None:
-            return self._read_call(step, choice, part, function)
         if choice == 0:
             self.reply.keep(len(self.calls.of_choice(0)), part)  # The parts between two calls are one block.
         for key, member in part.items():

@@ -53,8 +53,8 @@ class ResponsesEncoder(Encoder):
         return []
 
     def lacks_keys(self, payload: Object) -> bool:
-        id = payload.get("item_id") or as_object(payload.get("item")).get("id")
-        return payload.get("output_index") is None or not as_text(id)
+        id = payload.get("item_id") or as_text(as_object(payload.get("item")).get("id"))
+        return payload.get("output_index") is None or not id
 
     def place_calls(self, step: Step, calls: list[Outgoing]) -> None:
         payload, queue = step.payload, deque(calls)

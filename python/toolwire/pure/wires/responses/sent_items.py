@@ -14,6 +14,7 @@ from .turn import call_words
 
 # OpenAI refuses a history in which an item's ID lacks the prefix of its type.
 _ID_PREFIXES = {"function_call": "fc", "custom_tool_call": "ctc", "message": "msg", "reasoning": "rs"}
+_ITEM_EVENTS = ("output_item.added", "output_item.done")
 _PART_EVENTS = ("content_part.", "output_text.", "refusal.", "reasoning_text.")
 _MOST_REMEMBERED = 1 << 20  # So much of the finished items is kept, to fill in a terminal `output` that comes empty.
 
@@ -64,7 +65,7 @@ class SentItems:
     def complete(self, step: Step, placed: Placed) -> None:
         """Gives an event about an item what the provider left out."""
         event, kind, was_changed = step.payload, kind_of(step), step.is_changed
-        item = event.get("item") if kind.startswith("output_item.") and type(event.get("item")) is dict else None
+        item = event.get("item") if kind in _ITEM_EVENTS and type(event.get("item")) is dict else None
         sent = self._items.get(placed.block.id) or self._items.setdefault(placed.block.id, _Item())
         given = as_text(event.get("item_id") if item is None else item.get("id"))
         if not (sent.given_id or sent.new_id) and (given or item is not None):
@@ -96,7 +97,7 @@ class SentItems:
         items, unlisted = [], deque(sent for _, sent in sorted(self._items.items()))
         for place, item in listed.items():
             id, kind, sent = as_text(as_object(item).get("id")), as_text(as_object(item).get("type")), _Item()
-            if unlisted and (not id or unlisted[0].given_id in ("", id)):
+            if type(item) is dict and unlisted and (not id or unlisted[0].given_id in ("", id)):
                 sent = unlisted.popleft()
             new_id = sent.new_id or id or sent.given_id or self._make_id(kind, kind, place)
             items.append(item | {"id": new_id} if type(item) is dict and new_id != id else item)
