@@ -123,9 +123,10 @@ class Calls:
 
     def set_final(self, call: Call, source: Source, text: str) -> None:
         if not call.is_settled:
-            size = call.arguments.size
+            size, final = call.arguments.size, call.arguments.final
             if call.arguments.set_final(source, text):
                 call.notices.add("final_differs")
+            call.waits_for_the_end &= call.arguments.final is final
             self.charge(call, call.arguments.size - size)
 
     def charge(self, call: Call, size: int) -> None:

@@ -9,7 +9,7 @@ from ...values import Object
 
 def write_turn(parts: list[Part]) -> list[Object]:
     items = [write_call(part, part.text) if isinstance(part, Call) else _fold(part) for part in parts]
-    return [item for item in items if item]
+    return [item for item in items if item is not None]
 
 
 def write_call(call: Call, arguments: str, status: str = "completed") -> Object:
