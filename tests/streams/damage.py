@@ -178,7 +178,7 @@ def damage_json(rng, frame):
 
 
 def make_run(rng, frame):
-    """Frames that differ only as deltas do, which the native shortcut reads unparsed, and perhaps one odd one."""
+    """Frames that differ only as deltas do, which the native fast path reads unparsed, and perhaps one odd one."""
     varying = (
         *("delta", "text", "content", "thinking", "reasoning", "reasoning_content", "refusal", "arguments", "input"),
         *(

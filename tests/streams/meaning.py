@@ -9,6 +9,8 @@ from toolwire import ArgumentsDelta, BrokenToolCall, Item, Notice, ProviderError
 
 from . import eventstream
 
+ARGUMENT_KEYS = ("arguments", "delta", "partial_json", "input")
+
 
 def of_value(value):
     """Keys in any order, and numbers by their value."""
@@ -94,6 +96,3 @@ def without_words(value, in_error=False):
         for key, member in value.items()
         if not (in_error and key == "message")
     }
-
-
-ARGUMENT_KEYS = ("arguments", "delta", "partial_json", "input")

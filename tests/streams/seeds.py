@@ -1,6 +1,7 @@
 """The sound streams and replies that damage starts from: our cases, and random replies on every wire."""
 
 import json
+from itertools import chain
 
 from tests.data import LLAMACPP_CASES, STREAM_CASES
 
@@ -23,7 +24,7 @@ def sound_payloads(rng, wire):
     if cases and rng.random() < 0.5:
         return read_payloads(rng.choice(cases)["body"].encode())
     runs = [some_block(rng, wire, n) for n in range(rng.randint(0, 4))]
-    frames = [build.START[wire], *(interleaved(rng, runs) if rng.random() < 0.2 else sum(runs, []))]
+    frames = [build.START[wire], *(interleaved(rng, runs) if rng.random() < 0.2 else chain.from_iterable(runs))]
     ends = [build.CLEAN_END] * 5 + [build.TEXT_END, build.CUT_END, build.PROVIDER_ERROR, PAUSES, {}]
     payloads = [each for frame in [*frames, rng.choice(ends).get(wire, b"")] for each in read_payloads(frame)]
     return as_resumable(rng, wire, payloads) if rng.random() < 0.5 else payloads

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.data import CORPUS, LLAMACPP_CASES, NEW_WIRE_RECORDINGS, RECORDINGS, STREAM_CASES, needs_corpus
-from toolwire import Finish, LimitError, Limits, Refused, ToolCall, _native, pure
+from toolwire import Limits, Refused, ToolCall, _native, pure
 
 from . import meaning
 from .damage import damaged_payloads, damaged_reply, damaged_stream

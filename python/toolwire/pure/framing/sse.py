@@ -14,6 +14,7 @@ BOM = "\ufeff".encode()
 LINE_END = re.compile(rb"\r\n?|\n")
 _USUAL_FRAME = re.compile(rb"(?:event: (.*)\n)?data: (.*)\n\n")
 _DATA_LINE = re.compile(rb"(?<![^\r\n])data:[^\r\n]*")
+_NAMES = (b"data", b"event", b"error", b"id", b"retry", BOM)
 _SPACE = SPACE.encode()
 
 
@@ -110,7 +111,7 @@ class SseReader:
             yield self._take(standard=self._draft.kind == "data")
             return
         name, value = split_field(line)
-        kind = "bare" if self._draft.kind == "bare" else _kind_of(line, name, has_ended=bool(ending))
+        kind = "bare" if self._draft.kind == "bare" else _kind_of(line, name)
         follows_payload = kind in ("data", "error", "bare") and self._draft.kind in ("data", "error")
         if follows_payload and (kind != self._draft.kind or self._draft.has_whole_payload()):
             yield self._take_before_late_event()
@@ -127,7 +128,8 @@ class SseReader:
         elif name == b"event":
             draft.event = value
         elif kind == "stray" and not has_payload:
-            draft.kind = kind
+            is_cut_name = not ending and any(name.startswith(line) for name in _NAMES)
+            draft.kind = "filler" if is_cut_name else kind
         draft.raw += line + ending
         draft.only_data &= line.startswith(b"data: ")
         # A JSON string can't hold a line break, so more lines would not complete it.
@@ -148,12 +150,9 @@ class SseReader:
         return RawFrame(draft.kind, bytes(draft.payload), bytes(draft.raw), event, standard, draft.only_data, cut)
 
 
-def _kind_of(line: bytes, name: bytes, has_ended: bool) -> Kind:
+def _kind_of(line: bytes, name: bytes) -> Kind:
     if name in (b"data", b"error"):
         return "data" if name == b"data" else "error"
     if name in (b"", b"event", b"id", b"retry") or not line.strip(_SPACE):
         return "filler"
-    if line.lstrip(_SPACE).startswith((b"{", b"[")):
-        return "bare"
-    is_cut_name = any(whole.startswith(line) for whole in (b"data", b"event", b"error", b"id", b"retry", BOM))
-    return "filler" if is_cut_name and not has_ended else "stray"
+    return "bare" if line.lstrip(_SPACE).startswith((b"{", b"[")) else "stray"

@@ -35,7 +35,8 @@ class LiveText:
 
     def take_end(self, call: Call) -> str:
         """The piece that closed the object, if nothing has come after it."""
-        is_all = join(self._sent + self._unsent) == (call.text if call.is_settled else join(call.arguments.pieces))
+        so_far = call.current_text if call.is_settled or call.arguments.final else join(call.arguments.pieces)
+        is_all = join(self._sent + self._unsent) == so_far
         return "" if self._problem or not is_all else self._take_unsent()
 
     def _take_unsent(self) -> str:

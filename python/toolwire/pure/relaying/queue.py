@@ -45,6 +45,7 @@ class Queue:
         # So many of the first calls are finished, have been screened, and have had their chance of an early header.
         self._finished = self._screened = self._announced = 0
         self._begun = self._stopped = 0  # One more than the number of the last call that has had a delta, or its stop.
+        self._first_held_stop: int | None = None  # Its sequence number.
         self._failure: Failure | None = None  # For the first call that can only be answered with an error.
         self._first_sent: list[_Entry] = []  # Calls that are out are only withdrawn all at once, so this one tells.
         self._lost: list[Call] = []  # The broken calls that the wire could not carry.
@@ -88,6 +89,8 @@ class Queue:
             elif stage in ("stop", "incomplete"):
                 entry.stop_number = step.number if entry.stop_number is None else entry.stop_number
                 entry.is_incomplete, stage = stage == "incomplete", "stop"
+                if self._stopped <= self._finished:
+                    self._first_held_stop = step.number
                 self._stopped = max(self._stopped, call.number + 1)
             elif stage == "replayed":
                 entry.replayed_size, stage = call.arguments.streamed_size, "arguments"
@@ -171,7 +174,9 @@ class Queue:
             self._write_arguments(before, offset, text, None if self._holds_a_stop else writer.next_number(1))
         self._take_header_for_sent(entry)
         entry.live = LiveText() if self._is_live else None
-        writer.send(self._encoder.header(entry, early=True), entry.header_number)
+        number, stop = entry.header_number, self._first_held_stop
+        is_before_stops = not self._holds_a_stop or (number is not None and stop is not None and number < stop)
+        writer.send(self._encoder.header(entry, early=True), number if is_before_stops else None)
 
     def _take_header_for_sent(self, entry: _Entry) -> None:
         self._screen.give_free_id(entry.call)

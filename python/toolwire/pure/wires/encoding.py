@@ -236,6 +236,6 @@ class Envelope:
             if key not in self.members and key not in self._left_out and self.fits(self.members | {key: value}):
                 self.members[key] = value
 
-    def fits(self, chunk: Object) -> bool:
-        members = without(chunk, *self._left_out)
-        return members == self.members or len(encode(members)) <= LONGEST_REPEATED
+    def fits(self, chunk: Object, *not_counted: str) -> bool:
+        members = without(chunk, *self._left_out, *not_counted)
+        return members.items() <= self.members.items() or len(encode(members)) <= LONGEST_REPEATED

@@ -47,7 +47,7 @@ def _returnable(blocks: list[Object]) -> list[Object]:
     def is_refused(place: int, block: Object) -> bool:
         match block.get("type"):
             case "text":
-                return block.get("text", "") == ""
+                return bool(block.get("text", "") == "")
             case "thinking" | "redacted_thinking" | "connector_text":
                 return place < fallback
             case "server_tool_use":

@@ -50,7 +50,7 @@ class ChatEncoder(Encoder):
                 return True
             # A chunk with a finish reason goes out later in any case, with all its fields.
             is_dropped = _has_calls(delta) and not choice.get("finish_reason")
-            if is_dropped and (_has_more(choice, "index", "delta") or not self._envelope.fits(payload)):
+            if is_dropped and (_has_more(choice, "index", "delta") or not self._envelope.fits(payload, "created", "p")):
                 return True
         return False
 

@@ -42,6 +42,8 @@ def as_chunk(response: Object, decoder: Decoder, router: Router, trails: Trails)
         index, message = as_integer(choice.get("index")), as_object(choice.get("message"))
         index = place if index is None else index
         if index in decoder.reply.choices:
+            if choice.get("message"):
+                decoder.reply.note("repeated_message")
             texts = {key: trails[index, kind].rest_of(as_text(message.get(key))) for key, kind in _TEXTS.items()}
             delta = {key: text for key, text in texts.items() if text} | _new_calls(message, index, decoder, router)
         else:
@@ -58,8 +60,6 @@ def _with_entries(message: Object, entries: Iterable[tuple[int, Any]]) -> Object
 
 def _new_calls(message: Object, choice: int, decoder: Decoder, router: Router) -> Object:
     """What a message after deltas has besides its text and the calls that were streamed."""
-    if message:
-        decoder.reply.note("repeated_message")
     streamed, new_entries = iter(decoder.calls.of_choice(choice)), []
     for entry in map(as_object, as_list(message.get("tool_calls"))):
         function = as_object(entry.get("function") or entry.get("custom"))

@@ -10,7 +10,7 @@ from ...values import Number, Object, as_text, dumps
 from .keys import get
 
 _STEP = re.compile(r"""\.([^.\[]+)|\[([0-9]+)\]|\['((?:[^'\\]|\\.)*+)'\]|\[("(?:[^"\\]|\\.)*+")\]""", re.DOTALL)
-_VALUE_TYPES = {"stringValue": [str], "numberValue": [int, float, Number], "boolValue": [bool]}
+_VALUE_TYPES: dict[str, list[type]] = {"stringValue": [str], "numberValue": [int, float, Number], "boolValue": [bool]}
 
 
 class BadEntry(Exception):
