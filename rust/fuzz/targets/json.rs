@@ -25,7 +25,11 @@ fn convert(value: Value) -> Theirs {
 }
 
 fn walk(cursor: &mut Cursor) -> Result<(), Error> {
-    if cursor.peek() == b'{' { cursor.members([b"id", b"type"], |cursor, _| walk(cursor)) } else { cursor.items(walk) }
+    if cursor.peek() == b'{' {
+        cursor.members([b"id", b"type"], |cursor, _, _| walk(cursor))
+    } else {
+        cursor.items(walk)
+    }
 }
 
 fn check_writing(text: &str) {

@@ -58,7 +58,7 @@ class ChatEncoder(Encoder):
         queues = by_choice(calls)
         for place, choice in enumerate(map(as_object, as_list(step.payload.get("choices")))):
             index = as_integer(choice.get("index"))
-            queue = queues.pop(place if index is None else index, deque())
+            queue = queues[place if index is None else index]
             if _has_calls(choice.get("message")):
                 _place_in_part(step, choice["message"], queue)
             if _has_calls(choice.get("delta")):
