@@ -125,7 +125,9 @@ async def load(url, seconds):
             except (aiohttp.ClientError, TimeoutError) as error:
                 outcomes[f"FAILED: {error!r}"] += 1
 
-    async with aiohttp.ClientSession(url, timeout=aiohttp.ClientTimeout(total=120)) as session:
+    # A connection that one client has reset must not go back into a pool for the next.
+    connector = aiohttp.TCPConnector(force_close=True)
+    async with aiohttp.ClientSession(url, connector=connector, timeout=aiohttp.ClientTimeout(total=120)) as session:
         await asyncio.gather(*(client() for _ in range(CLIENTS)))
     return outcomes
 

@@ -10,6 +10,7 @@ from .build import (
     A2,
     B1,
     B2,
+    CREATED,
     DONE,
     A,
     B,
@@ -27,10 +28,12 @@ from .build import (
     item_done,
     item_event,
     message_item,
+    payloads,
     response,
     text,
     whole_item,
 )
+from .replay import relay
 from .table import broken, check, ok, row, table
 
 pytestmark = sdks.quiet
@@ -336,3 +339,17 @@ ROWS = [*AUTHORITY, *ROUTING]
 @table(*ROWS)
 def test_rule(core, arguments, outcome):
     check(core, "responses", *arguments, **outcome)
+
+
+def test_a_call_in_an_unknown_event_about_an_item_is_taken_out(core):
+    stray = event("response.output_item.moved", output_index=0, item={"type": "custom_tool_call", "id": ""})
+    start = event("response.output_item.added", output_index=0, item={"type": "message", "id": "a"})
+    relayed, _ = relay(core, "responses", CREATED + start + stray + completed(), on_call=lambda call: None)
+    assert [each.get("item") for each in payloads(relayed)][1:3] == [{"type": "message", "id": "a"}, None]
+
+
+def test_a_terminal_entry_that_is_no_item_stays_as_it_is(core):
+    message = {"type": "message", "content": []}
+    body = CREATED + event("response.output_item.done", output_index=0, item=message) + completed(True, message)
+    _, done, terminal = payloads(relay(core, "responses", body)[0])
+    assert terminal["response"]["output"] == [True, done["item"]]

@@ -1,22 +1,22 @@
 """The `toolwire` command. Each subcommand is a module with `add_arguments` and `run`."""
 
 import argparse
+import importlib
 import os
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
 
 from .._backend import BACKEND
-from . import check, events, relay, rewrite, serve
 from ._input import Unreadable
 from ._output import complain
 
 COMMANDS = {
-    "events": (events, "print a stream's text, tool calls and end"),
-    "relay": (relay, "write a stream again, with each tool call whole"),
-    "rewrite": (rewrite, "make a request's history acceptable to a target"),
-    "check": (check, "say what is wrong with a stream or a request"),
-    "serve": (serve, "run a sidecar in front of a provider"),
+    "events": "print a stream's text, tool calls and end",
+    "relay": "write a stream again, with each tool call whole",
+    "rewrite": "make a request's history acceptable to a target",
+    "check": "say what is wrong with a stream or a request",
+    "serve": "run a sidecar in front of a provider",
 }
 
 # What a shell reports for a program that these signals have ended.
@@ -37,20 +37,24 @@ class Version(argparse.Action):
         parser.exit()
 
 
-def make_parser() -> Parser:
+def make_parser(argv: Sequence[str]) -> Parser:
     parser = Parser(prog="toolwire", description="Makes LLM tool calls survive the wire.")
     parser.add_argument("--version", action=Version, nargs=0, help="show the version and the backend, and exit")
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for name, (module, summary) in COMMANDS.items():
+    for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary)
-        module.add_arguments(command)
-        command.set_defaults(run=module.run)
+        # The other commands' modules would cost a sidecar a megabyte, and each command its start-up time.
+        if name in argv:
+            module = importlib.import_module(f".{name}", __name__)
+            module.add_arguments(command)
+            command.set_defaults(run=module.run)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     try:
-        args = make_parser().parse_args(argv)
+        argv = sys.argv[1:] if argv is None else argv
+        args = make_parser(argv).parse_args(argv)
         status: int = args.run(args)
         return status
     except KeyboardInterrupt:

@@ -34,6 +34,10 @@ pub fn fingerprint(text: &[u8], max_depth: usize) -> Fingerprint {
             Kind::Array | Kind::Object => {
                 let mut children = finished.split_off(finished.len() - value.children().count());
                 children.sort_by(|left, right| left.0.cmp(&right.0));
+                if value.is_object() {
+                    // Of a repeated key the last counts, which here comes first.
+                    children.dedup_by(|later, first| later.0 == first.0);
+                }
                 let parts = children.iter().flat_map(|(key, hash)| [key.as_bytes(), hash]);
                 digest(std::iter::once(&value.raw()[..1]).chain(parts))
             }

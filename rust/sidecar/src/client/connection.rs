@@ -25,7 +25,7 @@ use crate::worker::{Shared, Worker};
 /// Longer than nginx's 60 s, so that nginx never reuses a connection that is closing.
 const IDLE_TIMEOUT: Duration = Duration::from_secs(75);
 /// How long a connection may be idle during a drain.
-const CLOSING_DELAY: Duration = Duration::from_millis(500);
+const CLOSING_DELAY: Duration = Duration::from_secs(2);
 /// With more connections and exchanges than this, memory counts for more than the speed of reading a request.
 const CROWDED_TASKS: usize = 100;
 

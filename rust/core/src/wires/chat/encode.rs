@@ -16,6 +16,8 @@ use crate::wires::openai;
 
 const CALLS: [&str; 2] = ["tool_calls", "function_call"];
 const NOT_IN_ENVELOPE: [&str; 5] = ["choices", "usage", "obfuscation", "object", "error"];
+/// A chunk need not pass for the sake of these: the same, and those that the fast path lets vary.
+const NEVER_MISSED: [&str; 7] = ["choices", "usage", "obfuscation", "object", "error", "created", "p"];
 
 #[derive(Default)]
 struct ChoiceState {
@@ -149,7 +151,7 @@ impl Encoder for ChatEncoder {
             // A chunk with a finish reason goes out later in any case, with all its fields.
             let would_lose_fields = || {
                 let is_dropped = has_calls(delta) && finish.is_empty();
-                is_dropped && (has_more(choice, &["index", "delta"]) || !Envelope::fits(chunk, &NOT_IN_ENVELOPE))
+                is_dropped && (has_more(choice, &["index", "delta"]) || !Envelope::fits(chunk, &NEVER_MISSED))
             };
             has_more(delta, &[CALLS[0], CALLS[1], "role", "index"]) || would_lose_fields()
         })
