@@ -14,6 +14,7 @@ from .replay import arguments_of, assemble_chunks, broken_in, calls_in, notices_
 CUTS = ("length", "content_filter")
 RELAY_NOTICES = ("shared_id", "missing_fields")
 IN_A_CHOICE = rb'finish_?[rR]eason|"stopReason":"malformed|"choices".*"error"'
+ASKS_FOR_CALLS_BESIDE_A_NATIVE_REASON = rb'"finish_reason": ?"tool_calls", ?"native_finish_reason"'
 LABELS = {
     "responses": {"tool_calls": {"completed"}, "length": {"incomplete"}},
     "chat": {"tool_calls": {"tool_calls", "function_call"}, "length": {"length"}},
@@ -78,6 +79,8 @@ def check_reading(wire, body, reading, events):
     if reading.label and reading.calls and not failed:
         as_it_came = {finish.provider_reason, "incomplete"}
         labels = LABELS[wire].get(finish.reason, as_it_came)
+        if re.search(ASKS_FOR_CALLS_BESIDE_A_NATIVE_REASON, body):
+            labels = {"tool_calls"}
         assert reading.label in (labels if runnable(reading) else labels | as_it_came)
 
 

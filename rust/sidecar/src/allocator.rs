@@ -3,7 +3,7 @@
 //! hyper gives each stream five buffers of about 8 KiB, and has no setting for their size. It uses only the ends of
 //! each, but malloc carves them out of memory that request bodies have been in, so all of it is resident. Here each gets
 //! a slot with a whole page in its middle, which takes no memory until it is written to. Without that, 1,000 streams
-//! take over 70 MB in `tests/heavy/test_many_streams.py`.
+//! take about 7 MB more in `tests/heavy/test_many_streams.py`.
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::ops::RangeInclusive;
