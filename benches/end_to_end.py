@@ -7,19 +7,18 @@ on loopback. Every answer is checked.
 
 import argparse
 import json
-import multiprocessing
 import random
 import statistics
 import time
-from contextlib import contextmanager
 
 import httpx2
 import openai
 
 import toolwire
 import toolwire.httpx2
+from benches.provider import provider_process
 from benches.stream_inputs import chat
-from tests.gateway.provider import Provider, Reply
+from tests.gateway.provider import Reply
 
 TEXTS = [f" word{number}" for number in range(300)]
 ARGUMENT_PIECES = ['{"text":"', *(f"line {number}\\n" for number in range(123)), '"}']
@@ -71,25 +70,6 @@ def ways_in(url):
     }
 
 
-def _provide(pipe):
-    with Provider() as provider:
-        provider.reply = Reply(FRAMES)
-        pipe.send(provider.url + "/v1")
-        pipe.recv()
-
-
-@contextmanager
-def provider_process():
-    ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=_provide, args=(theirs,), daemon=True)
-    process.start()
-    try:
-        yield ours.recv()
-    finally:
-        ours.send("stop")
-        process.join()
-
-
 def cpu_milliseconds(name, read, expected):
     start = time.process_time()
     given = read()
@@ -103,8 +83,8 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=41)
     rounds = parser.parse_args().rounds
-    with provider_process() as url:
-        ways = ways_in(url)
+    with provider_process(Reply(FRAMES)) as url:
+        ways = ways_in(url + "/v1")
         times = {name: [] for name in ways}
         for _ in range(1 + rounds):
             for name, (read, expected) in ways.items():

@@ -8,10 +8,8 @@ test alone: the provider is another process, and everything is on loopback. Ever
 import argparse
 import asyncio
 import json
-import multiprocessing
 import statistics
 import time
-from contextlib import contextmanager
 from functools import cache
 
 import aiohttp
@@ -20,9 +18,10 @@ import psutil
 
 import toolwire
 import toolwire.httpx2
+from benches.provider import provider_process
 from tests.gateway import answers
 from tests.gateway.doors import PATHS, Door, history
-from tests.gateway.provider import Provider, Reply, default_reply
+from tests.gateway.provider import Reply, default_reply
 from tests.gateway.servers import sidecar
 from tests.heavy.litellm_proxy import KEY, litellm_proxy
 
@@ -54,25 +53,6 @@ def _reply(seen):
     if b'"live"' in seen.body:
         return Reply(time.sleep(LIVE_GAP_SECONDS) or frame for frame in frames(wire))
     return Reply(frames(wire))
-
-
-def _provide(pipe):
-    with Provider() as provider:
-        provider.reply = _reply
-        pipe.send(provider.url)
-        pipe.recv()
-
-
-@contextmanager
-def provider_process():
-    ours, theirs = multiprocessing.Pipe()
-    process = multiprocessing.Process(target=_provide, args=(theirs,), daemon=True)
-    process.start()
-    try:
-        yield ours.recv()
-    finally:
-        ours.send("stop")
-        process.join()
 
 
 def interleave(rounds, ours, theirs):
@@ -186,7 +166,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--litellm", action="store_true", help="compare with the LiteLLM proxy that $LITELLM starts")
     compare_with_litellm = parser.parse_args().litellm
-    with provider_process() as upstream, sidecar(upstream) as server:
+    with provider_process(_reply) as upstream, sidecar(upstream) as server:
         if compare_with_litellm:
             bench_litellm(server, upstream)
         else:

@@ -1,20 +1,10 @@
 import pytest
 
-from tests.gateway.provider import Provider
+from tests.gateway.conftest import provider, shared_provider
 
 from .running import sidecar
 
-
-@pytest.fixture(scope="package")
-def shared_provider():
-    with Provider() as provider:
-        yield provider
-
-
-@pytest.fixture
-def provider(shared_provider):
-    shared_provider.reset()
-    return shared_provider
+__all__ = ["provider", "shared_provider"]
 
 
 @pytest.fixture(scope="package")
