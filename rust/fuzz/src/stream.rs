@@ -126,7 +126,8 @@ fn check_decoding(run: Run, assembled: &Outcome, relayed: &Relayed) {
     let received = run.assemble(&relayed.bytes.0);
     let succeeds = received.reason.is_success();
     assert!(assembled.reason.is_success() || !succeeds, "a failure is not relayed as a success: {relayed:?}");
-    if relayed.failed {
+    // The relay also stops, with nothing more to say, at an unreadable binary message after a reply that ended well.
+    if relayed.failed && !(relayed.is_binary && assembled.fault.is_none()) {
         assert!(received.fault.is_some(), "the relay's error is read as one: {relayed:?}");
     }
     if !is_left_to_resume(assembled) && !(relayed.failed && assembled.fault.is_none()) {
@@ -135,7 +136,14 @@ fn check_decoding(run: Run, assembled: &Outcome, relayed: &Relayed) {
         // A call that the provider changed after its header went out ends in the sentence, and the stream in an error.
         let was_changed = |id: &str| received.calls.iter().any(|call| call.id == id && is_sentence(&call.arguments));
         whole.retain(|call| call.is_custom || !was_changed(&call.id) || received.fault.is_none());
-        assert!(are_same(&whole, &sent_whole(&received)), "the same calls: {received:?} {relayed:?}");
+        // So it does if the provider withdraws a call that is out.
+        let is_withdrawn =
+            |id: &str| relayed.outcome.calls.iter().any(|it| it.id == id && it.broken == Some(Broken::Withdrawn));
+        let mut sent = sent_whole(&received);
+        sent.retain(|call| {
+            !is_withdrawn(&call.id) || received.fault.is_none() || whole.iter().any(|it| it.id == call.id)
+        });
+        assert!(are_same(&whole, &sent), "the same calls: {received:?} {relayed:?}");
     }
     if assembled.fault.is_none() && !relayed.failed {
         assert_eq!(received.text, assembled.text, "the same text: {relayed:?}");
