@@ -123,6 +123,8 @@ class Queue:
         settled, is_numbered = self._calls.numbered, self._writer.latest is not None
         if settled == self._finished or occasion == "now" or (is_numbered and occasion == "passing"):
             return settled
+        if is_numbered and self._stopped > settled and self._holds_a_stop:
+            return self._finished  # A later call has stopped already, and the two must end together.
         if self._is_live:
             return settled if self._begun > self._finished + 1 else self._calls.given
         # Overlapping calls take their sequence numbers together, counted back from the last one's stop. A resumed
@@ -211,7 +213,7 @@ class Queue:
         first = self._entries[self._finished] if self._finished < len(self._entries) else None
         # Each call that is still to be sent needs the numbers just before its stop.
         # A live client that resumes is taken to have had every piece up to its last number.
-        keeps_number = self._is_live or (first and first.stop_number is not None)
+        keeps_number = self._is_live or self._stopped > self._finished
         number = None if keeps_number else writer.next_number(2 * (len(self._entries) - self._finished))
         entry = self._entries[self._announced - 1] if self._is_live and self._announced > self._finished else first
         if entry and entry.sent == "header":
