@@ -130,7 +130,7 @@ SHAPES = {
 
 
 def padded(value):
-    """Copies of `value`, each with one string made long or one long member added. A list's first entry stands for all."""
+    """Copies of `value`, each with one long string or one long member more. A list's first entry stands for all."""
     if isinstance(value, str):
         yield "", value + PADDING
     elif isinstance(value, list) and value:
