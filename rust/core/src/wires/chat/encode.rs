@@ -161,14 +161,14 @@ impl Encoder for ChatEncoder {
         let (mut edits, mut queues) = (Edits::new(), by_choice(calls));
         for (choice, place) in root.get("choices").items().zip(0..) {
             let [index, message, delta] = choice.pick(["index", "message", "delta"]);
-            let mut queue = queues.remove(&index.int().unwrap_or(place)).unwrap_or_default();
+            let queue = queues.entry(index.int().unwrap_or(place)).or_default();
             if has_calls(message) {
-                edits.extend(place_in_part(message, &mut queue, &CALLS));
+                edits.extend(place_in_part(message, queue, &CALLS));
             }
             // A delta's role has gone out in a chunk of its own.
             if has_calls(delta) {
                 let except = [CALLS[0], CALLS[1], "role"];
-                edits.extend(place_in_part(delta, &mut queue, &except));
+                edits.extend(place_in_part(delta, queue, &except));
             }
         }
         edits
