@@ -5,8 +5,6 @@ import re
 import zlib
 
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from tests.data import CORPUS, LLAMACPP_CASES, NEW_WIRE_RECORDINGS, RECORDINGS, STREAM_CASES, needs_corpus
 from toolwire import Limits, Refused, ToolCall, _native, pure
@@ -125,10 +123,10 @@ COMPARISONS = [compare_frames, compare_assembler, compare_payloads, compare_rela
 
 
 @pytest.mark.parametrize("compare", COMPARISONS)
-@settings(max_examples=400)
-@given(seed=st.integers(0, 1 << 64))
-def test_the_backends_agree_on_damaged_input(compare, seed):
-    compare(random.Random(seed))
+def test_the_backends_agree_on_damaged_input(compare):
+    for seed in range(600):
+        print("seed", seed)
+        compare(random.Random(seed))
 
 
 def check_sound(wire, body):

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Literal, TypeAlias
 
 from .syntax import SPACE, Brackets
-from .text import NOT_UTF8, is_unicode, join, split_open_pair
+from .text import NOT_UTF8, is_unicode, join, lossy, split_open_pair
 from .values import ARGUMENTS, JsonError, canonical, loads
 
 Source: TypeAlias = Literal["item_done", "arguments_done", "terminal", "deltas", "opening"]
@@ -105,6 +105,7 @@ class Arguments:
             return False
         earlier = self.winner()[1] if self.has_deltas or self.final else ""
         self.final, self.opening, self.pieces, self.is_spoiled = (source, join([text])), "", [], False
+        earlier, text = lossy(earlier), lossy(text)
         return not self.is_blank(earlier) and (earlier != text if self.custom else not is_same(earlier, text))
 
     def winner(self) -> tuple[Source, str]:

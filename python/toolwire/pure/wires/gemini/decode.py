@@ -33,6 +33,7 @@ _REASONS: dict[str, Reason] = {
 class GeminiDecoder(Decoder):
     def __init__(self, reply: Reply) -> None:
         super().__init__(reply)
+        self._block = 0  # The parts between two that hold a call are one block of the turn.
         self._partials: dict[int, Partial] = {}  # For each candidate whose latest call is being built from paths.
 
     def read(self, step: Step) -> None:
@@ -61,12 +62,13 @@ class GeminiDecoder(Decoder):
 
     def _read_part(self, step: Step, choice: int, part: Object) -> None:
         if (function := function_of(part)) is not None:
+            self._block += choice == 0
             return self._read_call(step, choice, part, function)
         if part.get("text"):
             self.calls.follow(choice)
         self.reply.add_text(Reasoning if part.get("thought") is True else Text, part.get("text"), choice)
         if choice == 0:
-            self.reply.keep(len(self.calls.of_choice(0)), part)  # The parts between two calls are one block.
+            self.reply.keep(self._block, part)
         for key, member in part.items():
             if type(member) is dict and key in _BUILT_INS:
                 return self.reply.add_item(_BUILT_INS[key], part)
