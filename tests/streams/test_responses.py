@@ -353,3 +353,7 @@ def test_a_terminal_entry_that_is_no_item_stays_as_it_is(core):
     body = CREATED + event("response.output_item.done", output_index=0, item=message) + completed(True, message)
     _, done, terminal = payloads(relay(core, "responses", body)[0])
     assert terminal["response"]["output"] == [True, done["item"]]
+
+
+def test_a_blank_name_in_the_done_item_does_not_replace_the_headers(core):
+    check(core, "responses", STREAMED + item_done(0, A, name="\n") + completed(), ok(A))

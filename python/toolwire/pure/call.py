@@ -22,6 +22,11 @@ State: TypeAlias = Literal[
 ]
 
 
+def trim_name(name: str) -> str:
+    """A name without a model's token, as in `read<|channel|>commentary`."""
+    return name.partition("<")[0].strip(" \t\r\n\f")
+
+
 @dataclass(eq=False, slots=True)
 class Call:
     number: int  # Its position among the calls of all choices.
@@ -49,8 +54,7 @@ class Call:
 
     @property
     def name(self) -> str:
-        """Without a model's token, as in `read<|channel|>commentary`."""
-        return self.raw_name.partition("<")[0].strip(" \t\r\n\f")
+        return trim_name(self.raw_name)
 
     @property
     def sent_id(self) -> str:

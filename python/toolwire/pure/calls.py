@@ -8,7 +8,7 @@ from typing import NamedTuple
 from .._errors import LimitError, ProtocolError
 from .._events import ArgumentsDelta, Event, ToolCallStarted
 from .arguments import Arguments, Source, is_empty_object
-from .call import Call, Kind
+from .call import Call, Kind, trim_name
 from .limits import Budget, limit_error
 from .notices import call_notices
 from .text import lossy, split_open_pair
@@ -78,11 +78,12 @@ class Calls:
         return call
 
     def label(self, call: Call, id: str, name: str) -> None:
-        """The first ID counts, and the latest name."""
+        """The first ID counts, and the latest name of which trimming leaves something."""
         if call.is_settled:
             return
         size = len(call.id) + len(call.raw_name)
-        call.raw_name = name or call.raw_name
+        if name and (trim_name(name) or not call.raw_name):
+            call.raw_name = name
         if id and not call.id:
             choice = self._choices[call.choice]
             call.id, call.has_namesake = id, id in choice.latest_by_id

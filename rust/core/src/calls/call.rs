@@ -76,8 +76,7 @@ impl Call {
 
     /// The name without a token that the model let slip, as in `read<|channel|>commentary`.
     pub fn tool_name(&self) -> &str {
-        let end = self.name.bytes().position(|byte| byte == b'<').unwrap_or(self.name.len());
-        self.name[..end].trim_ascii()
+        trim_name(&self.name)
     }
 
     pub fn check_labels(&self) -> Result<(), Broken> {
@@ -157,6 +156,11 @@ impl Call {
         }
         (gained, lost)
     }
+}
+
+pub(super) fn trim_name(name: &str) -> &str {
+    let end = name.bytes().position(|byte| byte == b'<').unwrap_or(name.len());
+    name[..end].trim_ascii()
 }
 
 /// A notice's code and message.

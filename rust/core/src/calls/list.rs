@@ -2,7 +2,7 @@
 //! they opened.
 
 use super::arguments::Arguments;
-use super::call::{Call, State};
+use super::call::{Call, State, trim_name};
 use super::previews;
 use crate::fault::Fault;
 use crate::json::fingerprint::Fingerprint;
@@ -219,7 +219,9 @@ impl Calls {
     }
 
     fn label(&mut self, position: usize, id: &str, name: &str, cx: &mut Context) -> Result<(), Fault> {
-        if !name.is_empty() && self.list[position].name != name {
+        let known = &self.list[position].name;
+        // A name of which trimming leaves nothing must not take the place of a real one.
+        if !name.is_empty() && known != name && (known.is_empty() || !trim_name(name).is_empty()) {
             let old = std::mem::replace(&mut self.list[position].name, name.into());
             self.charge(position, name.len(), old.len(), cx.budget)?;
         }
