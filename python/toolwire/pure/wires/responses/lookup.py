@@ -10,6 +10,7 @@ from msgspec import Struct
 from ...._errors import ProtocolError
 from ...call import Call
 from ...reply import Reply
+from ...text import lossy
 from ...values import canonical
 
 
@@ -230,7 +231,7 @@ class Lookup:
         if not call.is_settled or call.arguments.is_blank(arguments):
             return True
         entry.settled_arguments = entry.settled_arguments or canonical(call.text)
-        return canonical(arguments) == entry.settled_arguments
+        return canonical(lossy(arguments)) == entry.settled_arguments
 
 
 def _at_most_one(found: Collection[Call]) -> Call | None:
