@@ -14,7 +14,7 @@ from .replay import arguments_of, assemble_chunks, broken_in, calls_in, notices_
 CUTS = ("length", "content_filter")
 RELAY_NOTICES = ("shared_id", "missing_fields")
 IN_A_CHOICE = rb'finish_?[rR]eason|"stopReason":"malformed|"choices".*"error"'
-ASKS_FOR_CALLS_BESIDE_A_NATIVE_REASON = rb'"finish_reason": ?"tool_calls", ?"native_finish_reason"'
+ASKS_FOR_CALLS_BESIDE_A_NATIVE_REASON = rb'"finish_reason": ?"tool_calls",[^{}]*"native_finish_reason"'
 LABELS = {
     "responses": {"tool_calls": {"completed"}, "length": {"incomplete"}},
     "chat": {"tool_calls": {"tool_calls", "function_call"}, "length": {"length"}},

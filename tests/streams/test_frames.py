@@ -16,6 +16,7 @@ from .build import (
     WIRES,
     A,
     call,
+    call_frames,
     encode,
     payloads,
     reply,
@@ -195,3 +196,9 @@ def test_a_whole_response_where_a_stream_was_expected(core, wire, whole, as_save
     judge(core, wire, body, relayed, taken)
     assert "Hi" in str(sdks.events(wire, relayed)[0])
     assert type(assemble(core, wire, body[:-9])[-1].error) is TruncatedError
+
+
+def test_an_event_line_between_two_data_lines_does_not_repeat_the_second(core):
+    pieces = call_frames("anthropic", 0, '{"path":"a.', "txt", '"}')
+    body = reply("anthropic", *pieces[:2], b"data\n", *pieces[2:]).replace(b"\n\n", b"\n")
+    assert [call.arguments for call in calls_in(assemble(core, "anthropic", body))] == [A]

@@ -139,19 +139,23 @@ class Reply:
         has_calls = any(call.state != "duplicate" and call.reason != "withdrawn" for call in self.calls.of_choice(0))
         return "tool_calls" if reason == "stop" and (has_calls or self.needs_result) else reason
 
-    def finish(self, fault: StreamError | None = None, *, terminal: bool = False, vouched: bool = False) -> None:
-        """Ends the reply, unless it has ended. `vouched`: the fault comes from a relay that sent only whole calls."""
+    def finish(
+        self, fault: StreamError | None = None, *, terminal: bool = False, calls_are_whole: bool = False
+    ) -> None:
+        """Ends the reply, unless it has ended. `calls_are_whole`: the fault is from a relay that says so."""
         if self.finished:
             return
         self.finished = True
         # A traceback's frames would keep the whole stream alive.
         self.fault = fault.with_traceback(None) if fault else self._find_fault(terminal)
-        self.events += [kind("\ufffd", index) for kind, index in self._open_pairs]
+        for index in dict.fromkeys([0, *self.choices]):
+            kinds = [kind for kind in (Text, Reasoning, Refusal) if (kind, index) in self._open_pairs]
+            self.events += [kind("\ufffd", index) for kind in kinds]
 
         def is_clean(call: Call) -> bool:
             choice = self.choice(call.choice)
             ends_well = (terminal or choice.finish == "final") and choice.reason in ("stop", "tool_calls")
-            return vouched or (self.pauses and call.state == "closed") or (ends_well and not self.fault)
+            return calls_are_whole or (self.pauses and call.state == "closed") or (ends_well and not self.fault)
 
         self.calls.settle_all(is_clean)
         if not self.fault and any(call.reason == "too_deep" for call in self.calls.all):

@@ -145,7 +145,7 @@ class Stream:
                     frames.append(each)
                 return self._read_frames(frames, are_unfolded=True)
         except Reported as reported:
-            self.reply.finish(reported.fault, vouched=reported.vouches)
+            self.reply.finish(reported.fault, calls_are_whole=reported.calls_are_whole)
         except StreamError as fault:
             return self.end(fault)
         self.on_payload(step)

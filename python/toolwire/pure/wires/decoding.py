@@ -33,7 +33,7 @@ class Reported(Exception):
 
     def __init__(self, error: Any) -> None:
         self.fault = provider_error(for_user(error))
-        self.vouches = as_object(error).get(SENT_CALLS_ARE_WHOLE) is True
+        self.calls_are_whole = as_object(error).get(SENT_CALLS_ARE_WHOLE) is True
 
 
 class Decoder(ABC):

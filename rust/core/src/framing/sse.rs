@@ -176,6 +176,10 @@ impl Progress {
             }
             _ if !self.has_payload() => (self.content, self.payload) = (content, value),
             _ => {
+                // An `event` line between two data lines is this frame's, and so can't start the next.
+                if let Some((_, event)) = self.late_event.take() {
+                    self.event = event;
+                }
                 let joined = self.joined.get_or_insert_with(|| bytes[self.payload.clone()].to_vec());
                 joined.push(b'\n');
                 joined.extend_from_slice(&bytes[value.clone()]);

@@ -1,5 +1,6 @@
 //! The assistant message that a Chat stream's deltas add up to.
 
+use crate::OrderedMap;
 use crate::calls::Call;
 use crate::fault::Fault;
 use crate::json::write::{self, Members, new_object};
@@ -17,7 +18,7 @@ const DEEPEST_MERGE: usize = 8;
 
 /// Adds a delta's fields to the message, but for its calls and a list of content parts.
 pub fn add(delta: Value, sink: &mut Sink) -> Result<(), Fault> {
-    for field in delta.members().filter(|field| is_merged(*field)) {
+    for field in distinct_members(delta).filter(|field| is_merged(*field)) {
         let (key, mut bytes) = (field.key_text(), 0);
         sink.edit_turn(MESSAGE, 0, |message| {
             let kept = message.member(&key);
@@ -31,6 +32,11 @@ pub fn add(delta: Value, sink: &mut Sink) -> Result<(), Fault> {
         sink.apply(Op::Hold(bytes))?;
     }
     Ok(())
+}
+
+/// Of a repeated key the last counts, as in the SDKs.
+fn distinct_members(object: Value) -> impl Iterator<Item = Value> {
+    object.members().map(|member| (member.key(), member)).collect::<OrderedMap<_, _>>().into_values()
 }
 
 fn growth(field: Value) -> usize {
@@ -52,7 +58,7 @@ fn merge(draft: &mut Draft, value: Value, levels: usize) {
         Kind::Null => {}
         Kind::String if !value.key_in(&LABELS) || value.is_empty() => draft.append(value.body()),
         Kind::Object if levels > 0 && !value.is_empty() => {
-            for member in value.members().filter(|member| !member.is_null()) {
+            for member in distinct_members(value).filter(|member| !member.is_null()) {
                 merge(draft.member(&member.key_text()), member, levels - 1);
             }
         }
