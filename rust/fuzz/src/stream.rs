@@ -172,7 +172,8 @@ fn check_mending(run: Run, body: &[u8], mode: Mode) {
     if mended.bytes.0.windows(6).any(|window| window == b".chunk") {
         return; // A body that says that it is a chunk of a stream is not read as a client would read a whole reply.
     }
-    let again = run.mend(&mended.bytes.0, Mode::Plain);
+    // A sentence can make the body longer than a tight limit allows.
+    let again = Run { limits: Limits::default(), ..run }.mend(&mended.bytes.0, Mode::Plain);
     assert!(are_same(&whole, &again.outcome.whole_calls()), "{mode:?}: the calls are those reported: {mended:?}");
     // A broken call's sentence is no JSON, and so would be replaced by the sentence that says that.
     let has_sentence = whole.len() < mended.outcome.calls.len();
