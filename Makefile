@@ -90,11 +90,11 @@ FUZZ_SECONDS ?= 300
 FUZZ := PATH="$(abspath $(BIN)):$$PATH" rust/fuzz/run
 
 fuzz: build
-	$(FUZZ) -max_total_time=$(FUZZ_SECONDS)
+	$(FUZZ) $(FUZZ_SECONDS)
 	$(BIN)/python -m tests.fuzz_twin $(FUZZ_SECONDS)
 
 fuzz-short: build
-	$(FUZZ) -seed=1 -runs=20000 -reload=0 -use_cmp=0 -use_memmem=0
+	$(FUZZ) 0
 
 BENCH := $(BIN)/pytest --quiet --benchmark-quiet
 

@@ -1,9 +1,10 @@
 """Writes each target's first inputs, from the tests, and a dictionary of the words that the core looks for.
 
-Usage: python seed.py FOLDER. It needs the test dependencies.
+Usage: python seed.py FOLDER [--damaged]. It needs the test dependencies.
 """
 
 import json
+import random
 import re
 import sys
 from collections import defaultdict
@@ -16,6 +17,7 @@ sys.path.insert(0, str(ROOT))
 from tests.data import CASES, LLAMACPP_CASES, REQUEST_CASES, STREAM_CASES, read_lines  # noqa: E402
 from tests.streams import (  # noqa: E402
     build,
+    damage,
     eventstream,
     odd_calls,
     test_anthropic,
@@ -28,6 +30,7 @@ from tests.streams import (  # noqa: E402
 
 FRAMING = ["data: ", "event: ", "error: ", "id: ", "retry: ", ": ", "\r\n", "\n\n", "\ufeff"]
 VALUES = ["\\ud83d", "\\ude00", "1e-9", "NaN", "-Infinity", "<tool_call>"]
+DAMAGED_STREAMS, DAMAGED_REPLIES = 6000, 1500
 ROWS = {
     "responses": test_responses.ROWS,
     "chat": test_chat.ROWS,
@@ -52,6 +55,13 @@ def streams() -> Iterator[tuple[str, bytes]]:
     yield "responses", build.numbered(build.reply("responses", *build.long_call("responses", 0, 14)))
 
 
+def damaged() -> Iterator[tuple[str, bytes]]:
+    """The same on every machine, which a fuzzer's own mutations are not: they follow the code that the CPU runs."""
+    rng = random.Random(0)
+    yield from (damage.damaged_stream(rng) for _ in range(DAMAGED_STREAMS))
+    yield from (damage.damaged_reply(rng) for _ in range(DAMAGED_REPLIES))
+
+
 def as_text(binary: bytes) -> bytes:
     """A binary stream's events as SSE text, which the `converse` target frames again."""
     frames = []
@@ -61,8 +71,10 @@ def as_text(binary: bytes) -> bytes:
     return b"".join(frames)
 
 
-def seeds() -> dict[str, list[bytes]]:
+def seeds(with_damage: bool) -> dict[str, list[bytes]]:
     found = defaultdict(list)
+    for wire, body in damaged() if with_damage else ():
+        found["eventstream" if eventstream.is_binary(body) else wire].append(body)
     for wire, body in streams():
         if eventstream.is_binary(body):
             found["converse"].append(as_text(body))
@@ -87,8 +99,8 @@ def dictionary() -> str:
     return "".join(f'"{word}"\n' for word in spelled)
 
 
-def main(folder: Path) -> None:
-    for target, bodies in seeds().items():
+def main(folder: Path, with_damage: bool) -> None:
+    for target, bodies in seeds(with_damage).items():
         (folder / target).mkdir(parents=True, exist_ok=True)
         for number, body in enumerate(bodies):
             (folder / target / f"seed-{number:04}").write_bytes(body)
@@ -96,4 +108,4 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    main(Path(sys.argv[1]), "--damaged" in sys.argv[2:])

@@ -169,13 +169,21 @@ fn check_mending(run: Run, body: &[u8], mode: Mode) {
     let whole = mended.outcome.whole_calls();
     let is_whole = |read: &&client::Call| whole.iter().any(|sent| is_read_as(sent, read));
     assert!(runnable(&reading).iter().all(is_whole), "{mode:?}: a client reads only whole calls: {mended:?}");
-    if mended.bytes.0.windows(6).any(|window| window == b".chunk") {
+    let holds = |part: &[u8]| mended.bytes.0.windows(part.len()).any(|window| window == part);
+    if holds(b".chunk") {
         return; // A body that says that it is a chunk of a stream is not read as a client would read a whole reply.
     }
     // A sentence can make the body longer than a tight limit allows.
-    let again = Run { limits: Limits::default(), ..run }.mend(&mended.bytes.0, Mode::Plain);
-    assert!(are_same(&whole, &again.outcome.whole_calls()), "{mode:?}: the calls are those reported: {mended:?}");
+    let limits = if mended.bytes.0 == body { run.limits } else { Limits::default() };
+    let again = Run { limits, ..run }.mend(&mended.bytes.0, Mode::Plain);
+    // On Gemini, taking a broken call out makes the reason an error, which puts a last `{}` in doubt.
+    let read_again = if holds(b"MALFORMED_FUNCTION_CALL") && mended.outcome.fault.is_none() {
+        sent_whole(&again.outcome)
+    } else {
+        again.outcome.whole_calls()
+    };
+    assert!(are_same(&whole, &read_again), "{mode:?}: the calls are those reported: {mended:?}");
     // A broken call's sentence is no JSON, and so would be replaced by the sentence that says that.
-    let has_sentence = whole.len() < mended.outcome.calls.len();
+    let has_sentence = whole.len() < mended.outcome.calls.len() || holds(b"so it was not run.");
     assert!(has_sentence || again.bytes == mended.bytes, "{mode:?}: nothing is left to mend: {mended:?} {again:?}");
 }

@@ -26,7 +26,10 @@ class Reasons:
         self._reply.budget.hold(_size_of(step))
 
     def _agreed(self, choice: int) -> str | None:
-        return self._writer.encoder.agreed_reason(choice, choice in self._with_whole_calls)
+        """A reason that admits a cut stands, whatever the provider says after it."""
+        given = self._reply.choice(choice)
+        cut = given.word if given.reason in ("length", "content_filter") else None
+        return self._writer.encoder.agreed_reason(choice, choice in self._with_whole_calls) or cut
 
     def send(self, step: Step, *, with_reasons: bool = True) -> None:
         for choice, holder, key in step.reasons:

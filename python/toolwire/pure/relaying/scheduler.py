@@ -10,7 +10,7 @@ from ..framing.frame import DONE, RawFrame
 from ..framing.output import Output
 from ..step import BlockFrame, Step
 from ..stream import Stream
-from ..wires.encoding import Failure, Placed
+from ..wires.encoding import Encoder, Failure, Placed
 from .queue import Queue
 from .reasons import Reasons
 from .screen import Screen
@@ -228,7 +228,8 @@ class Scheduler(Stream):
 
     def _find_failure(self, last: Step | None) -> Failure | None:
         reply = self.reply
-        if reply.fault and not (isinstance(reply.fault, ProviderError) and last and _reaches_the_client(last)):
+        passes = isinstance(reply.fault, ProviderError) and last and _reaches_the_client(last, self._encoder)
+        if reply.fault and not passes:
             return Failure.of(reply.fault)
         if reply.fault or self.screen.refusal:
             return self.screen.refusal
@@ -248,8 +249,10 @@ class Scheduler(Stream):
             self._writer.send([event], None if may_be_resumed else self._writer.number_beyond())
 
 
-def _reaches_the_client(step: Step) -> bool:
+def _reaches_the_client(step: Step, encoder: Encoder) -> bool:
     """Whether a client that is sent this frame, in which the provider reports an error, will see one."""
     payload = step.payload
+    if step.frame.is_error and not payload.get("error") and not encoder.keeps_event_names:
+        return False
     has_known_form = any(map(payload.get, ("error", "response", "candidates"))) or payload.get("type") == "error"
     return step.frame.standard or (step.frame.kind != "error" and has_known_form)

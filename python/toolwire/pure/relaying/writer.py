@@ -18,16 +18,20 @@ class Indexes:
         self._keeps_given = keeps_given
         self._next = Counter[int]()
         self._used: set[int] = set()
+        self._first_recorded = 0  # Lower ones may have been given out before the stream proved resumable.
 
     def take(self, choice: int, given: int | None) -> int:
         """The index for a block that starts now."""
         index = self._next[choice]
         if self._keeps_given and given is not None and 0 <= given < _LARGEST // 2:
             # Both parts of a resumed stream must agree, and only the provider's indexes are known to both.
-            fits = given not in self._used if self._reply.resumption else given >= index and not self.are_displaced
+            is_free = given >= self._first_recorded and given not in self._used
+            fits = is_free if self._reply.resumption else given >= index and not self.are_displaced
             index = given if fits else index
         if self._reply.resumption:
             self._used.add(index)
+        else:
+            self._first_recorded = index + 1
         self._next[choice] = max(self._next[choice], index + 1)
         return index
 

@@ -78,6 +78,7 @@ class Encoder(ABC):
     splits_calls = True  # A call's header and its arguments can go in frames of their own.
     quotes_sentence = False  # Its SDK parses arguments as they come, so the sentence must be a JSON string.
     takes_comments = True
+    keeps_event_names = True
     skips_pings = False  # Its SDK passes over a `ping` without parsing it.
     stops_are_final = True  # No frame is about a block after its stop.
     resumes_unasked = False  # Its clients resume a stream by themselves, unless they are sent an error.

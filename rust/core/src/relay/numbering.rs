@@ -16,6 +16,8 @@ pub struct Indexes {
     pub displaced: bool,
     /// Those that have been given out, in a stream that can be resumed.
     used: Option<Box<Set<i64>>>,
+    /// Any index below this may have been given out before the stream showed that it can be resumed.
+    first_recorded: i64,
 }
 
 impl Indexes {
@@ -24,11 +26,13 @@ impl Indexes {
         let next = self.next.get_or_default(choice);
         let given = given.filter(|given| indexing == Indexing::Unique && (0..LARGEST / 2).contains(given));
         let index = if resumption == Resumption::Impossible {
-            given.filter(|&given| given >= *next && !self.displaced).unwrap_or(*next)
+            let index = given.filter(|&given| given >= *next && !self.displaced).unwrap_or(*next);
+            self.first_recorded = index + 1;
+            index
         } else {
             // Both parts of a resumed stream must agree, and only the provider's indexes are known to both.
             let used = self.used.get_or_insert_default();
-            let index = given.filter(|given| !used.contains(given)).unwrap_or(*next);
+            let index = given.filter(|given| *given >= self.first_recorded && !used.contains(given)).unwrap_or(*next);
             used.insert(index);
             index
         };

@@ -116,8 +116,11 @@ impl Reasons {
         is_unchanged
     }
 
-    fn agreed_reason(&self, choice: i64, encoder: &dyn Encoder, w: &Writer) -> Option<&'static str> {
-        encoder.agreed_reason(choice, self.has_whole_calls.get(choice).is_some_and(|&has| has), w.reply)
+    /// A reason that admits a cut stands, whatever the provider says after it.
+    fn agreed_reason<'a>(&self, choice: i64, encoder: &dyn Encoder, w: &Writer<'a>) -> Option<&'a str> {
+        let cut = w.reply.choice(choice).filter(|_| w.reply.given_reason(choice).admits_a_cut());
+        let agreed = encoder.agreed_reason(choice, self.has_whole_calls.get(choice).is_some_and(|&has| has), w.reply);
+        agreed.or(cut.map(|cut| &cut.provider_reason[..]))
     }
 
     /// Sends the held frames as the end, or else drops those with a finish reason, which has proved early or untrue.

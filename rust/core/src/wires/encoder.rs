@@ -189,6 +189,11 @@ pub trait Encoder: Send + Sync {
     /// Writes what has to follow any error, ours or the provider's.
     fn finish_error(&mut self, _failure: &Failure, _w: &mut Writer) {}
 
+    /// Whether a frame still shows an error if only its `event` line says so.
+    fn keeps_event_names(&self) -> bool {
+        true
+    }
+
     /// Whether a frame may still pass after the provider's error.
     fn may_follow_error(&self, _payload: Payload) -> bool {
         true

@@ -1,4 +1,4 @@
-//! Responses: a call is `added`, deltas, the arguments' `done` and the item's `done`, which all agree.
+//! Responses: a call is `added`, deltas that go on from it, the arguments' `done` and the item's `done`, which all agree.
 
 use std::collections::BTreeSet;
 
@@ -49,7 +49,6 @@ impl Client {
         require(self.indexes.insert(output_index), "each item has its own index")?;
         if is_call(item) {
             let (call, item_id) = (read_call(item)?, label(&item["id"], "a call has an item ID")?);
-            require(call.arguments.is_empty(), "a header has no arguments")?;
             require(self.items.iter().all(|other| other.item_id != item_id), "each call has its own item ID")?;
             self.items.push(CallItem { call, output_index, item_id, is_done: false });
         }

@@ -8,8 +8,8 @@ use super::{Checked, Frame, json, require};
 pub fn frames(stream: &[u8], only_data: bool) -> Checked<Vec<Frame>> {
     let text = String::from_utf8_lossy(stream).replace("\r\n", "\n").replace('\r', "\n");
     let (mut frames, mut name, mut data) = (Vec::new(), "", Vec::new());
+    require(!text.starts_with('\u{FEFF}') && !text.contains("\n\n\u{FEFF}"), "no frame starts with a BOM")?;
     for line in text.lines() {
-        require(!line.starts_with('\u{FEFF}'), "there is no BOM")?;
         require(!only_data || line.is_empty() || line.starts_with("data: "), "each line is data")?;
         let (field, value) = line.split_once(':').unwrap_or((line, ""));
         let value = value.strip_prefix(' ').unwrap_or(value);

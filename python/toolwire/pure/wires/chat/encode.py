@@ -22,13 +22,15 @@ class ChatEncoder(Encoder):
         self._choices_with_role: set[int] = set()
         self._sent_fields: dict[Call, tuple[set[str], set[str]]] = {}
         self._is_legacy: dict[int, bool] = {}  # For each choice that has had a header: it was a `function_call`.
-        self._words: dict[int, Any] = {}  # Each choice's latest `finish_reason`.
+        # Whether a choice's latest `finish_reason` was `tool_calls`, beside the native reason that counts.
+        self._asks_for_calls: dict[int, bool] = {}
 
     def adapt(self, step: Step, placed: Placed | None) -> Events:
         chunk, has_calls_to_lose = step.payload, bool(self.reply.calls.all)
         for index, choice in _choices(chunk):
             if has_calls_to_lose and choice.get("finish_reason"):
-                self._words[index] = choice["finish_reason"]
+                counts = choice.get("native_finish_reason") == self.reply.choice(index).word
+                self._asks_for_calls[index] = choice["finish_reason"] == "tool_calls" and counts
             if as_object(choice.get("delta")).get("role"):
                 self._choices_with_role.add(index)
             # The SDK stops at a chunk without these members.
@@ -114,7 +116,7 @@ class ChatEncoder(Encoder):
         if reason == "tool_calls" or (reason == "stop" and has_whole_calls):
             return "function_call" if self._is_legacy.get(choice) else "tool_calls"
         # OpenRouter shows a cut only as the native reason. Agents tell the model, but give up at `length`.
-        if reason == "length" and self._words.get(choice) == "tool_calls" and choice in self._is_legacy:
+        if reason == "length" and self._asks_for_calls.get(choice) and choice in self._is_legacy:
             return "tool_calls"
         return None if reason == "other" else reason
 

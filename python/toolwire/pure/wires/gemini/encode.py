@@ -18,6 +18,7 @@ class GeminiEncoder(Encoder):
     indexing = "calls"
     splits_calls = False
     takes_comments = False  # The SDK reads any line but `data: ` as JSON.
+    keeps_event_names = False
 
     def __init__(self, reply: Reply, screened: bool) -> None:
         super().__init__(reply, screened)

@@ -8,7 +8,7 @@ use crate::model::{Reason, Resumption};
 use crate::relay::queue::Occasion;
 use crate::relay::screen::Hook;
 use crate::reply::{Ending, Reply};
-use crate::wires::{Failure, Writer};
+use crate::wires::{Encoder, Failure, Writer};
 
 impl Scheduler {
     pub(super) fn charge_or_end(&mut self, reply: &mut Reply, hook: &mut Hook) {
@@ -69,8 +69,9 @@ impl Scheduler {
 
     /// The error that a finished stream must end with, if it needs one of ours.
     fn own_failure(&self, last: Option<Payload>, reply: &Reply) -> Option<Failure> {
-        let passes_as_it_came =
-            |fault: &&Fault| fault.kind == FaultKind::Provider && last.is_some_and(reaches_the_client);
+        let passes_as_it_came = |fault: &&Fault| {
+            fault.kind == FaultKind::Provider && last.is_some_and(|last| reaches_the_client(last, &*self.encoder))
+        };
         let own_fault = reply.fault.as_ref().filter(|fault| !passes_as_it_came(fault)).map(Failure::of);
         let lacks_calls = || {
             let has_none =
@@ -113,8 +114,11 @@ impl Scheduler {
 }
 
 /// Whether a client that is sent this frame, in which the provider reports an error, will see one.
-fn reaches_the_client(payload: Payload) -> bool {
+fn reaches_the_client(payload: Payload, encoder: &dyn Encoder) -> bool {
     let [error, kind, response, candidates] = payload.root.pick(["error", "type", "response", "candidates"]);
+    if payload.frame.is_error() && error.is_empty() && !encoder.keeps_event_names() {
+        return false;
+    }
     let has_a_known_form = !error.or(response).or(candidates).is_empty() || kind.is("error");
     payload.frame.standard || payload.frame.content != Content::Error && has_a_known_form
 }

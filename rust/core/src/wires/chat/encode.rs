@@ -26,7 +26,7 @@ struct ChoiceState {
     /// Its first call went out as a `function_call`.
     is_legacy: bool,
     has_header: bool,
-    /// Its latest `finish_reason` was `tool_calls`, whatever `native_finish_reason` said.
+    /// Its latest `finish_reason` was `tool_calls`, beside the `native_finish_reason` that counts.
     asks_for_calls: bool,
 }
 
@@ -117,9 +117,10 @@ impl Encoder for ChatEncoder {
             return false;
         }
         for (index, choice) in choices(chunk) {
-            let [delta, finish] = choice.pick(["delta", "finish_reason"]);
-            if has_calls_to_lose && !finish.is_empty() && w.reply.choice(index).is_some() {
-                self.choices.get_or_default(index).asks_for_calls = finish.is("tool_calls");
+            let [delta, finish, native] = choice.pick(["delta", "finish_reason", "native_finish_reason"]);
+            if let Some(known) = w.reply.choice(index).filter(|_| has_calls_to_lose && !finish.is_empty()) {
+                let asks_for_calls = finish.is("tool_calls") && native.is(&known.provider_reason);
+                self.choices.get_or_default(index).asks_for_calls = asks_for_calls;
             }
             if !delta.get("role").is_empty() && w.reply.choice(index).is_some() {
                 self.choices.get_or_default(index).has_role = true;

@@ -156,6 +156,10 @@ impl Encoder for GeminiEncoder {
         });
     }
 
+    fn keeps_event_names(&self) -> bool {
+        false
+    }
+
     fn takes_done(&self, _done: &Frame, _reply: &Reply) -> bool {
         false
     }
