@@ -28,10 +28,14 @@ fn bare_token(text: &str) -> (usize, Option<&'static str>) {
     if overflows || ["NaN", "Infinity", "-Infinity"].contains(&word) {
         return (length, Some("1e308"));
     }
+    if word == "-0" {
+        return (length, Some("0"));
+    }
     (length.max(text.chars().next().map_or(0, char::len_utf8)), None)
 }
 
-/// `text` with a stand-in for each value that serde_json can't hold: a lone surrogate, `NaN` or an infinite number.
+/// `text` with a stand-in for each value that serde_json can't hold: a lone surrogate, `NaN`, an infinite number, or
+/// `-0` as a whole number.
 pub fn with_stand_ins(mut text: &str) -> String {
     let (mut plain, mut in_string) = (String::new(), false);
     while !text.is_empty() {
