@@ -28,7 +28,7 @@ from .build import (
     say,
 )
 from .judge import judged
-from .replay import assemble, text_in
+from .replay import assemble, relay, text_in
 from .table import broken, check, ok, row, table
 
 pytestmark = sdks.quiet
@@ -377,3 +377,9 @@ def test_text_is_not_doubled_by_a_whole_message(core, streamed, repeated, expect
     body = ROLE + b"".join(say(content=words) for words in streamed) + whole_message(content=repeated)
     assert text_in(assemble(core, "chat", body)) == expected
     assert sdks.final("chat", judged(core, "chat", body)).message["content"] == expected
+
+
+def test_a_cut_that_only_the_native_reason_shows_survives_the_relay(core):
+    cut = data(choices=[{"index": 0, "delta": {}, "finish_reason": "tool_calls", "native_finish_reason": "length"}])
+    body = ROLE + header(0, "call_0", A1) + cut + say(content="Hi") + DONE
+    assert assemble(core, "chat", relay(core, "chat", body)[0])[-1].reason == "length"

@@ -121,7 +121,10 @@ class ChatEncoder(Encoder):
         return None if reason == "other" else reason
 
     def reason(self, choice: int, word: str | None, usage: Object | None) -> Events:
-        return self._chunk(choice, {"delta": {}} if word is None else {"delta": {}, "finish_reason": word}, usage)
+        fields: Object = {"delta": {}} if word is None else {"delta": {}, "finish_reason": word}
+        if word == "tool_calls" and self.reply.choice(choice).reason == "length":
+            fields["native_finish_reason"] = self.reply.choice(choice).word
+        return self._chunk(choice, fields, usage)
 
     def error(self, failure: Failure) -> Events:
         return [{"error": failure.openai_fields()}]

@@ -209,8 +209,11 @@ impl Encoder for ChatEncoder {
     }
 
     fn write_reason(&mut self, choice: i64, word: Option<&str>, without_usage: bool, w: &mut Writer) {
+        let hides_a_cut = word == Some("tool_calls") && w.reply.given_reason(choice) == Reason::Length;
+        let native = w.reply.choice(choice).filter(|_| hides_a_cut).map(|choice| &choice.provider_reason);
         let fill = |choice: &mut Members| {
             word.into_iter().for_each(|word| _ = choice.string("finish_reason", word));
+            native.into_iter().for_each(|word| _ = choice.string("native_finish_reason", word));
             choice.raw("delta", "{}");
         };
         let usage = if without_usage { &[][..] } else { &w.reply.usage };
