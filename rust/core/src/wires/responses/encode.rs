@@ -104,6 +104,10 @@ impl ResponsesEncoder {
         let event = event_type(payload, kind);
         let item = if matches!(&*event, b"output_item.added" | b"output_item.done") { item } else { Value::default() };
         let position = block.frame.id.0 as usize;
+        if self.items.is_empty() {
+            // A `Vec` would make room for four, and an idle relay should stay small.
+            self.items.reserve_exact(1);
+        }
         if self.items.len() <= position {
             self.items.resize_with(position + 1, || None);
         }
