@@ -10,7 +10,7 @@ use toolwire_core::model::{CallKind, Correction, Event, Item, PlainText, TextKin
 use toolwire_core::reply::Reply;
 use toolwire_core::wires::Wire;
 
-use crate::strings::text;
+use crate::strings::{common, text};
 use crate::structs::Struct;
 use crate::values::{json_to_python, read, to_python};
 
@@ -86,14 +86,14 @@ pub fn call<'py>(py: Python<'py>, call: &Call) -> Object<'py> {
         (int(py, call.index as i64), text(py, call.client_id().as_bytes())?, text(py, call.tool_name().as_bytes())?);
     let (arguments, choice) = (text(py, call.arguments.settled())?, int(py, call.choice));
     if let State::Broken(reason) = call.state {
-        return BROKEN.make(py, (index, id, name, arguments, choice, text(py, reason.name().as_bytes())?));
+        return BROKEN.make(py, (index, id, name, arguments, choice, common(py, reason.name().as_bytes())?));
     }
-    let kind = if call.kind == CallKind::Custom { intern!(py, "custom") } else { intern!(py, "function") };
-    let source = text(py, call.arguments.source.name().as_bytes())?;
+    let kind = common(py, if call.kind == CallKind::Custom { b"custom" } else { b"function" })?;
+    let source = common(py, call.arguments.source.name().as_bytes())?;
     let extra = PyDict::new(py);
     for (key, field) in call.extra.iter().flat_map(Draft::members) {
         if let Draft::Raw(json) = field {
-            extra.set_item(text(py, key.as_bytes())?, json_to_python(py, json)?)?;
+            extra.set_item(common(py, key.as_bytes())?, json_to_python(py, json)?)?;
         }
     }
     WHOLE.make(py, (index, id, name, arguments, kind, source, choice, extra.into_any()))
@@ -106,7 +106,7 @@ pub fn item<'py>(py: Python<'py>, item: &Item) -> Object<'py> {
 
 fn notice<'py>(py: Python<'py>, call: Option<&Call>, correction: Correction) -> Object<'py> {
     let (code, message) = toolwire_core::calls::describe(correction, call);
-    NOTICE.make(py, (text(py, code.as_bytes())?, text(py, message.as_bytes())?))
+    NOTICE.make(py, (common(py, code.as_bytes())?, text(py, message.as_bytes())?))
 }
 
 pub fn usage<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> Object<'py> {
@@ -153,7 +153,7 @@ fn finish<'py>(py: Python<'py>, wire: Wire, reply: &Reply) -> Object<'py> {
     };
     let turn = turn(py, wire, reply)?;
     let (reason, provider_reason) =
-        (text(py, reply.reason().name().as_bytes())?, optional(py, &reply.first_choice().provider_reason)?);
+        (common(py, reply.reason().name().as_bytes())?, optional(py, &reply.first_choice().provider_reason)?);
     FINISH.make(
         py,
         (reason, provider_reason, usage, error, optional(py, &reply.response_id)?, optional(py, &reply.model)?, turn),

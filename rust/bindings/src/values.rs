@@ -8,7 +8,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList};
 use toolwire_core::json::{Document, Kind, Value, string};
 
-use crate::strings::text;
+use crate::strings::{common, text};
 
 /// Reads JSON that the core has checked or written.
 pub fn read<T>(json: &[u8], reader: impl FnOnce(Value) -> PyResult<T>) -> PyResult<T> {
@@ -64,7 +64,7 @@ pub fn to_python<'py>(py: Python<'py>, value: Value) -> PyResult<Bound<'py, PyAn
         for child in value.children() {
             let object = shallow(py, child)?;
             match container.cast::<PyDict>() {
-                Ok(members) => members.set_item(text(py, &key(child))?, &object)?,
+                Ok(members) => members.set_item(common(py, &key(child))?, &object)?,
                 Err(_) => container.cast::<PyList>()?.append(&object)?,
             }
             if child.children().next().is_some() {

@@ -176,13 +176,11 @@ fn check_mending(run: Run, body: &[u8], mode: Mode) {
     // A sentence can make the body longer than a tight limit allows.
     let limits = if mended.bytes.0 == body { run.limits } else { Limits::default() };
     let again = Run { limits, ..run }.mend(&mended.bytes.0, Mode::Plain);
-    // On Gemini, taking a broken call out makes the reason an error, which puts a last `{}` in doubt.
-    let read_again = if holds(b"MALFORMED_FUNCTION_CALL") && mended.outcome.fault.is_none() {
-        sent_whole(&again.outcome)
-    } else {
-        again.outcome.whole_calls()
-    };
-    assert!(are_same(&whole, &read_again), "{mode:?}: the calls are those reported: {mended:?}");
+    // At an unclean end, a `{}` is in doubt again once the broken call that followed it has been taken out.
+    let is_sure = |call: &&Settled| again.outcome.reason.is_success() || !same_arguments(&call.arguments, "{}");
+    let [reported, read_again] = [&mended, &again].map(|it| it.outcome.whole_calls().into_iter().filter(is_sure));
+    let (reported, read_again): (Vec<_>, Vec<_>) = (reported.collect(), read_again.collect());
+    assert!(are_same(&reported, &read_again), "{mode:?}: the calls are those reported: {mended:?}");
     // A broken call's sentence is no JSON, and so would be replaced by the sentence that says that.
     let has_sentence = whole.len() < mended.outcome.calls.len() || holds(b"so it was not run.");
     assert!(has_sentence || again.bytes == mended.bytes, "{mode:?}: nothing is left to mend: {mended:?} {again:?}");
