@@ -130,7 +130,8 @@ fn check_decoding(run: Run, assembled: &Outcome, relayed: &Relayed) {
     if relayed.failed && !(relayed.is_binary && assembled.fault.is_none()) {
         assert!(received.fault.is_some(), "the relay's error is read as one: {relayed:?}");
     }
-    if !is_left_to_resume(assembled) && !(relayed.failed && assembled.fault.is_none()) {
+    let has_failed_alone = relayed.failed && assembled.fault.is_none();
+    if !is_left_to_resume(assembled) && !has_failed_alone {
         let mut whole = relayed.outcome.whole_calls();
         assert!(are_same(&whole, &assembled.whole_calls()), "the relay reads as the assembler does: {relayed:?}");
         // A call that the provider changed after its header went out ends in the sentence, and the stream in an error.

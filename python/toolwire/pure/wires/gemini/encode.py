@@ -97,8 +97,10 @@ class GeminiEncoder(Encoder):
         return False
 
     def report_lost_calls(self, step: Step, choices: set[int]) -> None:
-        for choice, candidate, _ in _candidates(step.payload):
-            if choice in choices and type(get(candidate, "finishReason")) is str:
+        """Only a choice's last reason changes, as a reader stops at an error and would miss the calls after it."""
+        last = {choice: each for choice, each, _ in _candidates(step.payload) if type(get(each, "finishReason")) is str}
+        for choice, candidate in last.items():
+            if choice in choices:
                 step.set(candidate, spelling_in(candidate, "finishReason"), "MALFORMED_FUNCTION_CALL")
 
 

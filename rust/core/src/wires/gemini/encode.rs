@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::decode::{CALL_KEYS, call_members, finish_reason};
 use super::turn::write_call;
+use crate::Map;
 use crate::framing::{Frame, Payload};
 use crate::json::write::{self, Edits, Members, new_object};
 use crate::json::{Kind, Value};
@@ -164,12 +165,11 @@ impl Encoder for GeminiEncoder {
         false
     }
 
+    /// Only a choice's last reason changes, as a reader stops at an error and would miss the calls after it.
     fn report_lost_calls(&self, root: Value, choices: &[i64], edits: &mut Edits) {
-        let words = candidates(root)
-            .filter(|(choice, _)| choices.binary_search(choice).is_ok())
-            .map(|(_, it)| finish_reason(it));
-        edits.extend(
-            words.filter(|word| word.is_string()).map(|word| (word.range(), write::quoted("MALFORMED_FUNCTION_CALL"))),
-        );
+        let words = candidates(root).map(|(choice, candidate)| (choice, finish_reason(candidate)));
+        let last_words: Map<i64, Value> = words.filter(|(_, word)| word.is_string()).collect();
+        let changed = choices.iter().filter_map(|choice| last_words.get(choice));
+        edits.extend(changed.map(|word| (word.range(), write::quoted("MALFORMED_FUNCTION_CALL"))));
     }
 }
