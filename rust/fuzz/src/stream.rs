@@ -154,7 +154,9 @@ fn check_decoding(run: Run, assembled: &Outcome, relayed: &Relayed) {
 /// A mended body holds the calls that were reported, and needs no more mending.
 fn check_mending(run: Run, body: &[u8], mode: Mode) {
     let mended = run.mend(body, mode);
-    let Some(reply) = json::parse(&mended.bytes.0).filter(|_| !mended.failed) else {
+    // Python's `json` passes over a BOM at the start of bytes.
+    let sent = mended.bytes.0.strip_prefix("\u{FEFF}".as_bytes()).unwrap_or(&mended.bytes.0);
+    let Some(reply) = json::parse(sent).filter(|_| !mended.failed) else {
         return assert!(mended.bytes.0 == body && (mended.failed || !mode.has_hook()), "JSON stays JSON: {mended:?}");
     };
     assert!(mended.bytes.0.len() <= MOST_GROWTH * body.len(), "the body is a small multiple of the input");
